@@ -1,0 +1,1 @@
+"""Files, catalogues and partitions, turned into a graph and its agents' data."""

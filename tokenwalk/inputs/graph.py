@@ -1,0 +1,52 @@
+"""The graph as the rest of tokenwalk sees it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A simple undirected graph on agents 0 .. size - 1.
+
+    `adjacency` is symmetric, with sorted int32 indices and an empty diagonal. Its entries are ones unless
+    `weighted`. `names` holds the user's own name for each agent. A directed edge is a position in `indices`.
+    """
+
+    adjacency: sp.csr_array
+    names: np.ndarray
+    weighted: bool = False
+    notices: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return self.adjacency.shape[0]
+
+    @property
+    def edge_count(self) -> int:
+        return self.adjacency.nnz // 2
+
+    @cached_property
+    def degree(self) -> np.ndarray:
+        return np.diff(self.adjacency.indptr)
+
+    @property
+    def heads(self) -> np.ndarray:
+        """The agent that each directed edge enters."""
+        return self.adjacency.indices
+
+    @cached_property
+    def tails(self) -> np.ndarray:
+        """The agent that each directed edge leaves."""
+        return np.repeat(np.arange(self.size, dtype=np.int32), self.degree)
+
+    @cached_property
+    def reverse(self) -> np.ndarray:
+        """For each directed edge, the one that runs the other way."""
+        positions = np.arange(self.adjacency.nnz, dtype=np.int32)
+        return sp.csr_array((positions, self.heads, self.adjacency.indptr), shape=self.adjacency.shape).tocsc().data
+
+    def neighbours(self, agent: int) -> np.ndarray:
+        return self.heads[self.adjacency.indptr[agent] : self.adjacency.indptr[agent + 1]]
