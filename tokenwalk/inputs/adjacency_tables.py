@@ -1,0 +1,108 @@
+"""Adjacency matrices and adjacency lists in delimited text."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tokenwalk.errors import InputError
+from tokenwalk.inputs.delimited import Delimited, Row, is_number
+from tokenwalk.inputs.edge_lists import named_ends
+from tokenwalk.inputs.edges import Edges, matrix_edges
+from tokenwalk.inputs.table import parse_number
+
+_OR_EDGE_LIST = 'If it lists edges, set format = "edge-list".'
+
+
+def _layout(source: Delimited) -> tuple[list[str] | None, list[Row], bool]:
+    """The header, the sample's other rows, and whether each starts with its node's name."""
+    rows = source.head
+    while len(rows) > 1 and len(rows[0].cells) == 1 and not is_number(rows[0].cells[0]):
+        rows = rows[1:]
+    top = rows[0].cells
+    has_header = source.options.header
+    if has_header is None:
+        counts_columns = len(top) > 2 and top in ([str(base + k) for k in range(len(top))] for base in (0, 1))
+        has_header = (
+            any(cell and not is_number(cell) for cell in top[1:])
+            or (counts_columns and _rows_from(source, rows[0]) == len(top) + 1)
+            or (len(top) > 2 and not is_number(top[0]) and _rows_from(source, rows[0]) == len(top) and all(top[1:]))
+        )
+    body = rows[has_header:]
+    firsts = {"".join(row.cells[:1]) for row in body}
+    echo_header = has_header and len(firsts) == len(body) and firsts <= set(top)
+    corner = len(top) != source.width or not top[0] or top[0] not in firsts
+    labelled = (echo_header and corner) or not any(is_number(cell) or not cell for cell in firsts)
+    return top if has_header else None, body, labelled
+
+
+def _rows_from(source: Delimited, row: Row) -> int:
+    return source.row_count - source.head.index(row)
+
+
+def is_adjacency_matrix(source: Delimited) -> bool:
+    """Raises where the numbers would do as a matrix and as edges."""
+    if not source.head or len(source.head) > 3 * max(len(row.cells) for row in source.head) + 20:
+        return False
+    header, body, labelled = _layout(source)
+    cells = [row.cells[labelled:] for row in body]
+    if len(body) < 2 or not all(is_number(cell) for row in cells for cell in row[:200] if cell):
+        return False
+    if header and labelled and all(row.cells[0] in header for row in body):
+        return True
+    width = max(map(len, cells))
+    square = width == _rows_from(source, body[0])
+    side = min(width, len(body))
+    if (header and named_ends(header) and width < 5) or side < (2 if square else 3):
+        return False
+    padded = [(row + [""] * side)[:side] for row in cells]
+    values = np.array([[parse_number(cell.replace(",", ".")) or 0 for cell in row] for row in padded])
+    hollow, symmetric = not values.diagonal().any(), (values[:side] == values[:side].T).all()
+    if np.isin(values, (0, 1)).all() or (hollow and (symmetric or (square and side > 4))):
+        return True
+    even = len(set(map(len, cells))) == 1
+    if square and even and side > 2 and (hollow or symmetric or side > 4):
+        raise InputError(
+            f'{source.origin} is a square table that may list edges. Set format = "adjacency" or format = "edge-list".'
+        )
+    return False
+
+
+def read_adjacency_matrix(source: Delimited) -> Edges:
+    header, body, labelled = _layout(source) if source.head else (None, [], False)
+    if not body:
+        raise InputError(f"{source.origin} has no edges.")
+    table = source.table(body[0].line)
+    size, width = len(table.frame), table.frame.shape[1] - labelled
+    column_names = header and header[int(labelled and (len(header) > width or len(header) == size + 1)) :]
+    width = max(width, len(column_names or ()))
+    if width != size or len(column_names or range(size)) != size:
+        raise InputError(
+            f"{source.origin} has {size} rows and {len(column_names or range(width))} columns, with rows of up to "
+            f"{width} entries, but an adjacency matrix is square. It may be truncated. {_OR_EDGE_LIST}"
+        )
+    matrix = np.zeros((size, size))
+    for column in table.frame.columns[labelled:]:
+        matrix[:, column - labelled] = table.numbers(column, _OR_EDGE_LIST, blank=0)
+    names = column_names
+    if labelled:
+        codes, words = table.words(0)
+        names = words[codes].tolist()
+    if names and len(set(names)) < size:
+        raise InputError(f"{source.origin} gives two rows or columns of its matrix the same name. Rename one.")
+    if names and column_names and names != column_names:
+        position = {name: column for column, name in enumerate(column_names)}
+        if strays := [name for name in names if name not in position]:
+            raise InputError(f"{source.origin} has a row {strays[0]!r} but no column of that name.")
+        matrix = matrix[:, [position[name] for name in names]]
+    edges = matrix_edges(matrix, source.origin, names)
+    return replace(edges, notices=["Read the table as an adjacency matrix, in which 0 or an empty cell is no edge."])
+
+
+def read_adjacency_list(source: Delimited) -> Edges:
+    position: dict[str, int] = {}
+    pairs: list[tuple[int, int]] = []
+    for row in source.rows(source.head[0].line + 1 if source.options.header and source.head else 0):
+        nodes = [position.setdefault(cell.rstrip(":"), len(position)) for cell in row.cells if cell]
+        pairs += [(nodes[0], neighbour) for neighbour in nodes[1:]]
+    tails, heads = np.array(pairs, dtype=int).reshape(-1, 2).T
+    return Edges(np.array(list(position), dtype=object), tails, heads)

@@ -1,0 +1,227 @@
+"""Delimited text: finding its comments, separator and decimal mark from a sample, then parsing it in C."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field, field_validator
+
+from tokenwalk import limits
+from tokenwalk.errors import InputError
+from tokenwalk.inputs.table import Table
+from tokenwalk.inputs.text import blame
+from tokenwalk.options import Options
+
+SAMPLE_ROWS = 200
+_SPARE_COLUMNS = 8
+_SEPARATORS = "\t;|, "
+_NUMBER = re.compile(r"[+\-−]?(\d+([.,]\d+)*[.]?|[.,]\d+)([eE][+-]?\d+)?")
+_EMPTY_ROW = re.compile(r'\n[ \t\xa0,;|"\x1a]+(?=\n)')
+_COMMENT_LINE = re.compile(r"\n[ \t]*((?:[#%]|//).*)")
+_TRAILING_COMMENT = re.compile(r'(?<=\S)[ \t]+#(?:[ \t][^"\n]*)?(?=\n)')
+_EITHER_MARK = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class TextOptions(Options):
+    """The keys that settle how delimited text is read. Each is found from the file unless given."""
+
+    separator: str | None = None
+    header: bool | None = None
+    skip: int = Field(0, ge=0)
+    comments: bool | None = None
+    decimal: Literal[".", ","] | None = None
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(str(separator).lower(), separator)
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\n\r\0'):
+            raise ValueError('it should be one character, "tab" or "space"')
+        return separator
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]  # without surrounding space, or empty cells at the end
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def lines_of(text: str) -> Iterator[str]:
+    return (match.group() for match in re.finditer(r".*\n|.+", text))
+
+
+class Delimited:
+    """Text with its comments and empty rows blanked, so that every line keeps its number."""
+
+    def __init__(self, origin: str, text: str, options: TextOptions, first_line: int = 1) -> None:
+        self.origin = origin
+        self.options = options
+        skipped = sum(map(len, islice(lines_of(text), min(options.skip, len(text)))))
+        # The patterns start at a line feed, which is far quicker to search for than a line's start.
+        self._line_zero = first_line + options.skip - 1
+        text = _EMPTY_ROW.sub("\n", f"\n{text[skipped:]}\n")
+        self.comments: list[tuple[int, str]] = []
+        if options.comments is not False and ("#" in text or "%" in text or "//" in text):
+            text = self._without_comments(text)
+        self.text = text
+        self.separator = options.separator or _likeliest_separator(text)
+        self.head = list(islice(self.rows(), SAMPLE_ROWS))
+        self.width = _commonest([len(row.cells) for row in self.head])
+
+    def _without_comments(self, text: str) -> str:
+        pieces = _COMMENT_LINE.split(text)
+        line = self._line_zero
+        for before, comment in zip(pieces[::2], pieces[1::2]):
+            line += before.count("\n") + 1
+            self.comments.append((line, comment))
+        text = "\n".join(pieces[::2])
+        return _TRAILING_COMMENT.sub("", text) if "#" in text else text
+
+    def split(self, line: str) -> list[str]:
+        return _split(line, self.separator)
+
+    def rows(self, start: int = 0, strict: bool = False) -> Iterator[Row]:
+        """The rows from line `start`, at Python's speed: for the sample, and for finding a fault."""
+        lines = lines_of(self.text)
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
+        line = self._line_zero
+        try:
+            for cells in reader:
+                if cells and line >= start:
+                    yield Row(line, _trimmed(cells))
+                line = self._line_zero + reader.line_num
+        except csv.Error:
+            raise InputError(f"{self.origin}, line {line}, has a quotation mark or a cell that never ends.") from None
+
+    @cached_property
+    def row_count(self) -> int:
+        return len(re.findall(r"\n[^\n]", self.text))
+
+    def refuse_rows_that_look_like_comments(self, width: int, start: int = 0) -> None:
+        for line, comment in self.comments if self.options.comments is None else ():
+            if line >= start and re.match(r"[#%][^\s#%]", comment) and len(self.split(comment)) == width:
+                raise InputError(
+                    f"{self.origin}, line {line}, may be a comment or a row ({comment!r:.40}). "
+                    "Set comments = true to skip such lines, or comments = false to read them."
+                )
+
+    def too_long(self, row: Row, width: int) -> InputError:
+        return InputError(
+            f"{self.origin}, line {row.line}, has {len(row.cells)} fields where {width} are expected. "
+            f"Quote cells that contain {self.separator!r}, or set separator, skip or format."
+        )
+
+    def table(self, start: int, header: Sequence[str] | None = None) -> Table:
+        """The rows from line `start`, as wide as the widest of them."""
+        import pandas as pd
+
+        sample = [row for row in self.head if row.line >= start]
+        decimal = self.options.decimal or self._decimal_mark(sample)
+        offset = sum(map(len, islice(lines_of(self.text), start - self._line_zero)))
+        content = self.text[offset:].encode()
+        width = max(len(header or ()), self.width, *(len(row.cells) for row in sample[:1]), 1)
+        cells = content.count(b"\n") * width
+        limits.require(cells, limits.DENSE_CELLS, f"Cells in {self.origin}", "Use a sparse format.")
+
+        def parse(**choices: Any) -> pd.DataFrame:
+            return pd.read_csv(
+                io.BytesIO(content),
+                sep=r"\s+" if self.separator == " " else self.separator,
+                names=range(width),
+                index_col=False,
+                na_filter=False,
+                skipinitialspace=True,
+                low_memory=False,
+                float_precision="round_trip",
+                decimal="," if decimal == "," != self.separator else ".",
+                **choices,
+            )
+
+        def locate(row: int) -> str:
+            found = next(islice(self.rows(start), row, None), None)
+            return f"line {found.line}" if found else f"row {row + 1}"
+
+        if self.separator != " ":
+            padding = re.escape(self.separator.encode())
+            if re.search(padding + rb" *\n", content):
+                content = re.sub(padding + rb"(?<![ " + padding + rb"].)[ " + padding + rb"]*\n", b"\n", content)
+        with blame(self.origin, "cannot be read as a table"):
+            try:
+                frame = parse()
+            except pd.errors.ParserError:
+                widest = max(self.rows(start, strict=True), key=lambda row: len(row.cells))
+                if len(widest.cells) > width + _SPARE_COLUMNS:
+                    raise self.too_long(widest, width) from None
+                width += _SPARE_COLUMNS
+                frame = parse().iloc[:, : max(len(widest.cells), width - _SPARE_COLUMNS)]
+
+        def spell(column: int) -> pd.Series:
+            as_parsed = frame[column]
+            return as_parsed if pd.api.types.is_string_dtype(as_parsed) else parse(dtype={column: str})[column]
+
+        names = [*header, *[""] * (frame.shape[1] - len(header))] if header else None
+        return Table(self.origin, frame, names, locate, spell, decimal)
+
+    def _decimal_mark(self, sample: list[Row]) -> str | None:
+        numbers = [cell for row in sample for cell in row.cells[:200] if is_number(cell)]
+        marks = Counter(
+            mark
+            for cell in numbers
+            for mark in re.findall(r"[.,]", cell)[-1:]
+            if cell.count(mark) == 1 and not _EITHER_MARK.fullmatch(cell)
+        )
+        if marks:
+            return marks.most_common(1)[0][0]
+        doubtful = next((cell for cell in numbers if "." in cell), None)
+        # Semicolons come from locales where 1.234 is a whole number.
+        if doubtful and self.separator == ";" and not re.search(r"(?<![\d.])0\.\d|\.(\d\d?|\d{4,})\b", self.text):
+            line = next(row.line for row in sample if doubtful in row.cells)
+            raise InputError(
+                f"{self.origin}, line {line}: the point in {doubtful} may mark decimals or thousands. "
+                'Set decimal = "." or decimal = ",".'
+            )
+        return None
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    try:
+        return _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+    except csv.Error:
+        return [line]
+
+
+def _commonest(widths: list[int]) -> int:
+    """Ties go to the later rows, which are less likely to be titles."""
+    return Counter(reversed(widths)).most_common(1)[0][0] if widths else 0
+
+
+def _likeliest_separator(text: str) -> str:
+    lines = list(islice((line for line in lines_of(text) if line != "\n"), 50))
+
+    def merit(separator: str) -> tuple[int, bool, int]:
+        rows = [cells for line in lines if len(cells := _split(line, separator)) > 1]
+        numeric = sum(all(is_number(cell) for cell in cells[:50] if cell) for cells in rows)
+        widths = Counter(map(len, rows))
+        regular = max(widths.values(), default=0)
+        # Names and titles hold spaces, so spaces separate only numbers, or where nothing else does.
+        return numeric * (2 * numeric >= len(lines)), separator != " " and 2 * len(rows) >= len(lines), regular
+
+    return max(_SEPARATORS, key=merit)

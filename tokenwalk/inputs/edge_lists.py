@@ -1,0 +1,252 @@
+"""Edge lists, from SNAP, KONECT, Network Repository, Gephi, NetworkX or a spreadsheet."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokenwalk.errors import InputError
+from tokenwalk.inputs.delimited import Delimited, Row, is_number
+from tokenwalk.inputs.edges import INTEGER, Edges, count
+from tokenwalk.inputs.table import Table
+
+_TITLE_ROWS = 20
+_END_WORD = r"(node|vertex)?{}(node|vertex)?(id|name|label)?"
+_SOURCE = re.compile(_END_WORD.format("(source|src|from|start|origin|sender|tail|u|i|(node|vertex|id)[1a])"))
+_TARGET = re.compile(
+    _END_WORD.format("(target|tgt|dst|dest|destination|to|end|receiver|head|v|j|(node|vertex|id)[2b])")
+)
+_WEIGHT = re.compile(r"(edge)?weights?|w")
+_DECLARED_EDGES = re.compile(r"# *Nodes: *\d+,? +Edges: *(\d{1,18})\b", re.IGNORECASE)
+_KONECT = re.compile(r"% *(sym|asym|bip)\b", re.IGNORECASE)
+
+
+def without_attribute_dictionaries(text: str) -> str:
+    """NetworkX writes `1 2 {'weight': 3}`. Keep the weight alone, with its default of 1."""
+    if "{" not in text:
+        return text
+    has_weights = "'weight':" in text
+
+    def weight_field(match: re.Match[str]) -> str:
+        weight = re.search(r"'weight': (?:np\.\w+\()?([^,)}]+)", match[2])
+        return match[1] + (weight[1] if weight else "1") if has_weights else ""
+
+    return re.sub(r"([ \t,;])(\{(?:'[^{\n]*)?\}) *$", weight_field, text, flags=re.MULTILINE)
+
+
+def read_edge_list(source: Delimited, columns: Sequence[str | int] | None, weighted: bool, certain: bool) -> Edges:
+    """`certain` says that the user called it an edge list, so that no other reading need be feared."""
+    origin, notices = source.origin, []
+    first = _first_edge(source)
+    if first >= len(source.head):
+        source.refuse_rows_that_look_like_comments(2)
+        raise InputError(f"{origin} has no edges.")
+    start, above = source.head[first].line, source.head[first - 1] if first else None
+    header = above.cells if above and len(above.cells) > 1 else None
+    if above:
+        notices.append(f"Read the edges from line {start}, below {' '.join(above.cells)!r:.60}.")
+    table = source.table(start, header)
+    chosen = [table.find(column, "columns") for column in columns] if columns else _edge_columns(table)
+    if table.frame.shape[1] < 2:
+        raise _short_line(source, source.head[first])
+
+    names, ends = _node_ids(source, table, chosen[:2], start, certain)
+    if names.dtype == object:
+        source.refuse_rows_that_look_like_comments(source.width)
+        notices += _doubts_about_names(names)
+    if not certain:
+        _refuse_other_readings(source, table, names, ends, start, header is None)
+    kind = _declared_kind(source, len(table.frame))
+    if kind == "bip":
+        names, ends = _sides_apart(names, ends)
+        notices.append("The file is bipartite and numbers each side apart: the nodes are named left and right.")
+
+    weights = None
+    if weighted and len(chosen) > 2:
+        weights = table.numbers(chosen[2], "Choose the source, target and weight with columns = [1, 2, 3].")
+        notices.append(f"Took the weights from column {table.name(chosen[2])!r}.")
+    used = chosen if weighted else chosen[:2]
+    if unused := [table.name(column) for column in table.frame if column not in used and not table.is_blank(column)]:
+        hint = "; weighted = true keeps weights" if len(chosen) > len(used) else ""
+        notices.append(f"Dropped the columns {unused!r:.80}{hint}.")
+    directed = kind == "asym" or any(re.match(r"# *directed", text, re.IGNORECASE) for _, text in source.comments[:5])
+    return Edges(names, ends[:, 0], ends[:, 1], weights, directed, notices)
+
+
+def named_ends(cells: Sequence[str]) -> list[int]:
+    """The source and target columns, where a header calls them by a usual name."""
+    found = [_matching(cells, pattern)[:1] for pattern in (_SOURCE, _TARGET)]
+    return sorted(found[0] + found[1]) if all(found) else []
+
+
+def _matching(cells: Sequence[str], pattern: re.Pattern[str]) -> list[int]:
+    return [column for column, cell in enumerate(cells) if pattern.fullmatch(re.sub(r"[\W_]", "", cell.lower()))]
+
+
+def _edge_columns(table: Table) -> list[int]:
+    header = table.header or []
+    candidates = [column for column in table.frame if not header or header[column] or column > 0]
+    candidates = [column for column in candidates if column > 1 or not table.is_blank(column)]
+    ends = named_ends(header) or (candidates[:2] if len(candidates) > 1 else [0, 1])
+    following = [column for column in candidates if column > ends[1]]
+    return ends + (_matching(header, _WEIGHT) or following)[:1]
+
+
+def _first_edge(source: Delimited) -> int:
+    """How many rows of title and header lie above the edges."""
+    rows = source.head
+    if source.options.header is not None:
+        return int(source.options.header)
+    for index, row in enumerate(rows[:_TITLE_ROWS]):
+        below = [other.cells for other in rows[index + 1 :] if other.cells != row.cells]
+        numbered = [
+            bool(below) and sum(len(cells) > column and is_number(cells[column]) for cells in below) > 0.8 * len(below)
+            for column in range(min(len(row.cells), 10))
+        ]
+        ends = named_ends(row.cells)
+        if any(_names_a_node(source, row, row.cells[column]) for column in ends or range(len(row.cells))[:1]):
+            break
+        above_numbers = any(numbered) and not any(map(is_number, row.cells)) and len(row.cells) >= source.width - 1
+        if ends or (above_numbers and len(row.cells) > 1 and (all(numbered[:2]) or any(numbered[2:]))):
+            return index + 1
+    titles = next((index for index, row in enumerate(rows) if any(map(is_number, row.cells[:1]))), 0)
+    if not all(is_number(cell) for row in rows[titles:] for cell in row.cells[:2]):
+        return 0
+    for row in rows[:titles]:
+        if len(row.cells) == source.width > 1 and is_number(row.cells[1]):
+            if _names_a_node(source, row, row.cells[0]) or titles > 1:
+                return 0
+            raise InputError(
+                f"{source.origin}, line {row.line}, may be a title or an edge ({' '.join(row.cells)!r:.40}). "
+                "Set header = true to skip it, or header = false to read it."
+            )
+    return titles
+
+
+def _names_a_node(source: Delimited, row: Row, cell: str) -> bool:
+    """A header's words are not numbers, and are not found again as the end of an edge."""
+    if is_number(cell):
+        return True
+    later = (other.cells for other in source.head if other.line > row.line and other.cells != row.cells)
+    if cell and any(cell in cells[:2] and not named_ends(cells) for cells in later):
+        return True
+    # Nodes such as node1 and node2 may not return within the sample, but their like will.
+    stem = re.fullmatch(r"(\D+)\d+", cell)
+    return bool(stem and re.fullmatch(re.escape(stem[1]) + r"\d+", "".join(source.head[-1].cells[:1])))
+
+
+def _short_line(source: Delimited, row: Row) -> InputError:
+    cause = "has one field" if len(row.cells) == 1 else "has an empty node name"
+    return InputError(
+        f"{source.origin}, line {row.line}, {cause} ({source.separator.join(row.cells)!r:.40}), but an edge has two "
+        "nodes. Mend the line, or set separator, skip (for a title) or format."
+    )
+
+
+def _node_ids(
+    source: Delimited, table: Table, columns: list[int], start: int, certain: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct ids, and each edge's two positions among them."""
+    import pandas as pd
+
+    kinds = {table.frame[column].dtype.kind for column in columns}
+    before_id = '\n "' + source.separator + "\t" * (source.separator == " ")
+    if kinds <= set("if") and not any(re.search(re.escape(mark) + r"0\d", source.text) for mark in before_id):
+        ids = table.frame[columns].to_numpy()
+        if kinds == {"i"} or (np.abs(ids) < 2**53).all():
+            fractional = np.argwhere(ids != np.round(ids)) if "f" in kinds else []
+            if not len(fractional):
+                return _numbered(ids.astype(np.int64, copy=False))
+            if not certain:
+                row, side = fractional[0]
+                raise table.fault(row, columns[side], 'is a fraction. If it names a node, set format = "edge-list".')
+
+    (tails, tail_words), (heads, head_words) = (table.words(column) for column in columns)
+    words = np.concatenate([tail_words, head_words])
+    if all(re.fullmatch(r"-?\d+(\.0+)?", word) for word in words):
+        words = np.array([word.partition(".")[0] for word in words], dtype=object)
+    word_codes, distinct = pd.factorize(words)
+    codes, order = pd.factorize(word_codes[np.column_stack([tails, heads + len(tail_words)]).ravel()])
+    names = distinct[order]
+    heading = [table.header[column] for column in columns] if table.header else None
+    if any(not name or "\n" in name or (heading and name == heading[0]) for name in names):
+        for row in source.rows(start):
+            cells = [row.cells[column] if column < len(row.cells) else "" for column in columns]
+            if not all(cells):
+                raise _short_line(source, row)
+            if cells == heading or "\n" in "".join(cells):
+                cause = "repeats the header" if cells == heading else "has a quotation mark that does not close"
+                raise InputError(f"{source.origin}, line {row.line}, {cause}. Mend the line.")
+    return names, codes.reshape(-1, 2)
+
+
+def _numbered(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if ids.min() < 0 or ids.max() > 4 * ids.size:
+        names, positions = np.unique(ids, return_inverse=True)
+        return names, positions.reshape(ids.shape)
+    present = np.zeros(ids.max() + 1, bool)
+    present[ids] = True
+    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[ids]
+
+
+def _doubts_about_names(names: np.ndarray) -> list[str]:
+    doubts = []
+    words = [name for name in names if not INTEGER.fullmatch(name)]
+    if 0 < 2 * len(words) < len(names):
+        doubts.append(f"Most nodes are integers, but {count(len(words), 'name')} did not read as one: {words[:3]}.")
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (twin := spellings.setdefault(name.casefold().lstrip("0"), name)) != name:
+            return [*doubts, f"Names that look alike, such as {twin!r} and {name!r}, are different nodes."]
+    return doubts
+
+
+def _refuse_other_readings(
+    source: Delimited, table: Table, names: np.ndarray, ends: np.ndarray, start: int, headless: bool
+) -> None:
+    """Uneven rows may be neighbour lists or unquoted names, and a first line may hold the graph's size."""
+    if not headless:
+        usual = max(column + 1 for column, name in enumerate(table.header or [""]) if name)
+        usual = max(usual, source.width) if source.separator == " " and not named_ends(table.header or []) else usual
+    else:
+        usual = min(len(row.cells) for row in source.head if row.line >= start)
+    if not all(table.is_blank(column) for column in table.frame.columns[usual:]):
+        nodes = set(map(str, names.tolist()))
+        for row in source.rows(start):
+            extra = row.cells[usual:]
+            if any(cell in nodes for cell in extra) and headless and len(row.cells) > 3:
+                raise InputError(
+                    f"{source.origin}, line {row.line}, may be an edge with extra columns or a list of neighbours. "
+                    'Set format = "edge-list" or format = "adjacency-list".'
+                )
+            ends_are_numbers = all(map(is_number, row.cells[:2]))
+            if extra and not (ends_are_numbers or (headless and all(map(is_number, extra)))):
+                raise source.too_long(row, usual)
+    if source.options.header is None and headless and names.dtype != object and len(ends) > 2:
+        nodes_claimed, edges_claimed = names[ends[0]]
+        if edges_claimed == len(ends) - 1 and nodes_claimed == len(np.unique(ends[1:])):
+            raise InputError(
+                f"{source.origin}, line {start}, may be an edge or the counts of nodes and edges. "
+                "Set header = true to skip it, or header = false to read it."
+            )
+
+
+def _declared_kind(source: Delimited, found: int) -> str | None:
+    """KONECT's word for the graph. Refuses a file with fewer edges than its comments declare."""
+    kind = None
+    for line, comment in source.comments[:10]:
+        declared = _DECLARED_EDGES.match(comment) or (kind and re.fullmatch(r"% *(\d{1,18})(\s+\d+){2}\s*", comment))
+        if declared and int(declared[1]) > found:
+            raise InputError(
+                f"{source.origin} is truncated: line {line} declares {declared[1]} edges, and {found} were found. "
+                "Fetch it again, or delete that line."
+            )
+        if konect := _KONECT.match(comment):
+            kind = konect[1].lower()
+    return kind
+
+
+def _sides_apart(names: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    (left, tails), (right, heads) = (_numbered(side) for side in ends.T)
+    labels = [f"left {name}" for name in names[left]] + [f"right {name}" for name in names[right]]
+    return np.array(labels, dtype=object), np.column_stack([tails, heads + len(left)])

@@ -1,0 +1,93 @@
+"""Telling a graph file's format, and the formats that NetworkX reads rightly."""
+
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from tokenwalk.errors import InputError
+from tokenwalk.inputs.adjacency_tables import is_adjacency_matrix, read_adjacency_list, read_adjacency_matrix
+from tokenwalk.inputs.array_files import read_arrays
+from tokenwalk.inputs.delimited import Delimited, TextOptions
+from tokenwalk.inputs.edge_lists import read_edge_list, without_attribute_dictionaries
+from tokenwalk.inputs.edges import Edges, matrix_edges, networkx_edges
+from tokenwalk.inputs.numbered_graphs import labelled, read_matrix_market, read_pajek
+from tokenwalk.inputs.text import blame, decode, unpack
+
+GraphFormat = Literal[
+    "edge-list", "adjacency", "adjacency-list", "matrix-market", "gml", "graphml", "gexf", "pajek", "npz"
+]
+_EXTENSIONS = {
+    ".mtx": "matrix-market",
+    ".gml": "gml",
+    ".graphml": "graphml",
+    ".gexf": "gexf",
+    ".adjlist": "adjacency-list",
+}
+_SIGNATURES = {
+    "matrix-market": r"^\s*%+\s*matrixmarket",
+    "graphml": r"<graphml\b",
+    "gexf": r"<gexf\b",
+    "pajek": r"^[ \t]*\*vertices\b",
+    "gml": r"(^|\s)graph\s*\[",
+}
+_FOREIGN = re.compile(r'\s*(<[?!]|<html|\{\s*"|\[\s*[\[{]|(strict\s+)?(di)?graph\b.*\{)', re.IGNORECASE)
+
+
+class GraphFileOptions(TextOptions):
+    format: GraphFormat | None = None
+    columns: tuple[str | int, ...] | None = Field(None, min_length=2, max_length=3)
+
+
+def read_graph_file(path: Path, options: GraphFileOptions, weighted: bool) -> tuple[Edges, str]:
+    """The file's edges, and the format that it was read in."""
+    origin = str(path)
+    content, extension = unpack(path)
+    if options.format == "npz" or (extension == ".npz" and not options.format):
+        arrays = read_arrays(origin, content)
+        if len(arrays) != 1:
+            raise InputError(f"{origin} holds the arrays {list(arrays)}. Save the adjacency matrix alone.")
+        return matrix_edges(arrays.popitem()[1], origin), "npz"
+
+    text = decode(content, origin)
+    opening = text[:5000]
+    signed = (name for name, mark in _SIGNATURES.items() if re.search(mark, opening, re.IGNORECASE | re.MULTILINE))
+    kind = options.format or next(signed, _EXTENSIONS.get(extension))
+    if kind in ("gml", "graphml", "gexf"):
+        return _read_markup(origin, kind, content, text, weighted), kind
+    del content
+    if kind == "matrix-market":
+        return read_matrix_market(origin, text, options), kind
+    if kind == "pajek":
+        return read_pajek(origin, text), kind
+    if not kind and _FOREIGN.match(opening):
+        raise InputError(f"{origin} looks like HTML, XML, JSON or DOT. Save the graph as an edge list or as GraphML.")
+    source = Delimited(origin, without_attribute_dictionaries(text), options)
+    if kind == "adjacency-list":
+        return read_adjacency_list(source), kind
+    if kind == "adjacency" or (not kind and not options.columns and is_adjacency_matrix(source)):
+        return read_adjacency_matrix(source), "adjacency"
+    return read_edge_list(source, options.columns, weighted, certain=bool(kind or options.columns)), "edge-list"
+
+
+def _read_markup(origin: str, kind: str, content: bytes, text: str, weighted: bool) -> Edges:
+    import networkx as nx
+
+    with blame(origin, f"is truncated or is not valid {kind.upper()}"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if kind == "gml":
+            # NetworkX refuses repeated edges unless the file says that it has them.
+            text = re.sub(r"\bmultigraph\s+[01]\b", "", text)
+            graph = nx.parse_gml(re.sub(r"(?m)^([^\"#\n]*\bgraph\s*\[)", r"\1 multigraph 1 ", text, count=1), "id")
+        else:
+            graph = (nx.read_graphml if kind == "graphml" else nx.read_gexf)(io.BytesIO(content))
+    edge_keys = {str(key) for *_, attributes in graph.edges(data=True) for key in attributes}
+    weight = next((key for key in ("weight", "Weight", "value") if key in edge_keys), "weight")
+    edges = networkx_edges(graph, origin, weighted, weight)
+    labels = [node.get("label", node.get("name")) for node in graph.nodes.values()]
+    if all(label is None for label in labels):
+        return edges
+    return labelled(edges, ["" if label is None else str(label) for label in labels])

@@ -1,0 +1,132 @@
+"""Matrix Market and Pajek: formats that declare their nodes and number them from 1."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from tokenwalk.errors import InputError
+from tokenwalk.inputs.delimited import Delimited, Row, TextOptions
+from tokenwalk.inputs.edges import Edges, in_agent_order, matrix_edges, require_size
+from tokenwalk.inputs.table import Table
+
+_MEND = "Mend the line."
+_SPACED = TextOptions(separator=" ")
+
+
+def read_matrix_market(origin: str, text: str, options: TextOptions) -> Edges:
+    # SciPy's reader refuses Network Repository's banner, and takes the index 2.5 for 2.
+    banner = re.search(r"%\s*matrixmarket(.*)", text[:1000].lower())
+    qualities = banner[1].split() if banner else []
+    dense, general = "array" in qualities, "general" in qualities
+    if "complex" in qualities:
+        raise InputError(f"{origin} holds complex entries, but an adjacency matrix holds real numbers.")
+    source = Delimited(origin, text, options.model_copy(update={"separator": " "} if dense else {}))
+    if not source.head:
+        raise InputError(f"{origin} has no edges.")
+    sizes = source.head[0]
+    if len(sizes.cells) != 3 - dense or not all(re.fullmatch(r"\d{1,30}", cell) for cell in sizes.cells):
+        raise InputError(
+            f"{origin}, line {sizes.line}, should give the numbers of rows, columns and entries. "
+            'If the file only lists edges, set format = "edge-list".'
+        )
+    size, columns, *entries = map(int, sizes.cells)
+    declared = entries[0] if entries else size * size if general else size * (size + 1) // 2
+    require_size(max(size, columns), declared / (1 + general), origin)
+    if size != columns:
+        raise InputError(f"{origin}, line {sizes.line}, gives {size} by {columns}, but an adjacency matrix is square.")
+    table = source.table(sizes.line + 1) if len(source.head) > 1 else None
+    found = len(table.frame) if table else 0
+    if found != declared:
+        cause = "It is truncated: fetch it again." if found < declared else "Mend the count."
+        raise InputError(f"{origin}, line {sizes.line}: {declared} entries declared, {found} found. {cause}")
+    if table is None:
+        raise InputError(f"{origin} has no edges.")
+
+    names = np.arange(1, size + 1)
+    if dense:
+        heads, tails = np.divmod(np.arange(declared), size) if general else np.triu_indices(size)
+        weights = table.numbers(0, _MEND)
+    else:
+        tails, heads = _positions(table, size)
+        valued = table.frame.shape[1] > 2 and not table.is_blank(2)
+        weights = table.numbers(2, _MEND) if valued else np.ones(declared)
+    if general:
+        from scipy.sparse import coo_array
+
+        return replace(matrix_edges(coo_array((weights, (tails, heads)), shape=(size, size)), origin), names=names)
+    present = weights != 0
+    return Edges(names, tails[present], heads[present], weights[present])
+
+
+def _positions(table: Table, size: int) -> list[np.ndarray]:
+    if table.frame.shape[1] < 2:
+        raise InputError(f"{table.origin}, {table.locate(0)}, has one field, but an edge has two nodes. {_MEND}")
+    ends = [table.numbers(column, _MEND) for column in (0, 1)]
+    for column, ids in enumerate(ends):
+        if (wrong := (ids < 1) | (ids > size) | (ids != np.round(ids))).any():
+            row = int(wrong.argmax())
+            raise table.fault(row, column, f"is {ids[row]:.15g}, but the nodes are numbered from 1 to {size}. {_MEND}")
+    return [ids.astype(np.int32) - 1 for ids in ends]
+
+
+def read_pajek(origin: str, text: str) -> Edges:
+    # NetworkX's reader merges nodes that share a label, and loses edges after an empty section.
+    pieces = re.split(r"\n[ \t]*\*(\w+)(.*)", "\n" + text)
+    line, size = pieces[0].count("\n"), None
+    labels: dict[int, str] = {}
+    parts, directed = [np.empty((3, 0))], False
+    for title, arguments, body in zip(pieces[1::3], pieces[2::3], pieces[3::3]):
+        section = title.lower()
+        source = Delimited(origin, body, _SPACED, first_line=line + 1)
+        if section == "vertices":
+            if size is not None:
+                break  # a project file goes on to partitions and vectors
+            if not (declared := re.match(r"\s*(\d{1,30})\b", arguments)):
+                raise InputError(f"{origin}, line {line + 1}, should give the number of vertices.")
+            size = int(declared[1])
+            require_size(size, 0, origin)
+            labels = {_vertex(origin, row, 0, size): row.cells[1] for row in source.rows() if len(row.cells) > 1}
+        elif source.head:
+            if size is None or section not in ("edges", "arcs", "edgeslist", "arcslist", "matrix"):
+                raise InputError(f"{origin}, line {line + 1}: expected *Vertices, then *Edges, *Arcs or *Matrix.")
+            parts.append(_pajek_section(section, source, size))
+            directed |= section.startswith("arcs")
+        line += 1 + body.count("\n")
+    tails, heads, weights = np.hstack(parts)
+    edges = Edges(np.arange(1, (size or 0) + 1), tails.astype(int), heads.astype(int), weights, directed)
+    return labelled(edges, [labels.get(node, str(node + 1)) for node in range(size or 0)]) if labels else edges
+
+
+def _vertex(origin: str, row: Row, column: int, size: int) -> int:
+    cell = row.cells[column]
+    if not re.fullmatch(r"\d{1,18}", cell) or not 1 <= int(cell) <= size:
+        raise InputError(f"{origin}, line {row.line}: {cell!r:.40} is not a vertex from 1 to {size}. {_MEND}")
+    return int(cell) - 1
+
+
+def _pajek_section(section: str, source: Delimited, size: int) -> np.ndarray:
+    """Tails, heads and weights."""
+    if section.endswith("list"):
+        rows = (
+            [_vertex(source.origin, row, column, size) for column in range(len(row.cells))] for row in source.rows()
+        )
+        return np.array([(row[0], head, 1) for row in rows for head in row[1:]]).reshape(-1, 3).T
+    table = source.table(source.head[0].line)
+    if section != "matrix":
+        valued = table.frame.shape[1] > 2
+        weights = table.numbers(2, _MEND, blank=1) if valued else np.ones(len(table.frame))
+        return np.array([*_positions(table, size), weights])
+    if table.frame.shape != (size, size):
+        raise InputError(f"{source.origin} declares {size} vertices, but its matrix has the shape {table.frame.shape}.")
+    edges = matrix_edges(np.column_stack([table.numbers(column, _MEND) for column in table.frame]), source.origin)
+    return np.array([edges.tails, edges.heads, edges.weights])
+
+
+def labelled(edges: Edges, labels: list[str]) -> Edges:
+    """Agents ordered by their ids and named by their labels, where those tell them apart."""
+    if len(set(labels)) < len(labels) or not all(labels):
+        return replace(edges, notices=[*edges.notices, "Node labels repeat or are missing, so ids name the nodes."])
+    label_of = dict(zip(map(str, edges.names.tolist()), labels))
+    edges = in_agent_order(edges)
+    return replace(edges, names=np.array([label_of[str(name)] for name in edges.names.tolist()], dtype=object))

@@ -1,0 +1,94 @@
+"""A file's bytes, unpacked, and its text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from charset_normalizer import from_bytes
+
+from tokenwalk import limits
+from tokenwalk.errors import InputError
+
+FILE_BYTES = 2**31
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_PACKAGING = re.compile(r"(\.(gz|bz2|xz|zip|tar|tgz))+$")
+_BYSTANDER = re.compile(r"readme|licen[cs]e|meta\.|ent\.|\.", re.IGNORECASE)
+
+
+@contextmanager
+def blame(origin: object, fault: str) -> Iterator[None]:
+    """Libraries meet bad input with errors of every type. Turn them into ours."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        detail = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        printable = "".join(letter if letter.isprintable() else " " for letter in detail[:200])
+        raise InputError(f"{origin} {fault}: {printable.rstrip('. ')}.") from error
+
+
+def read_text(path: Path) -> str:
+    return decode(unpack(path)[0], path)
+
+
+def decode(content: bytes, origin: object) -> str:
+    """The text, with every line ending as a line feed."""
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{origin} is not text in UTF-8, UTF-16 or Windows-1252. Save it as plain text in UTF-8.")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unpack(path: Path) -> tuple[bytes, str]:
+    """The content inside any compression or archive, and its extension in lower case."""
+    name = Path(path).name
+    with blame(path, "cannot be read"), Path(path).open("rb") as file:
+        content = _read_within_limit(file, path)
+    with blame(path, "is truncated or damaged"):
+        for signature, decompress in _DECOMPRESSORS.items():
+            if re.match(signature, content):
+                content = _read_within_limit(decompress(io.BytesIO(content)), path)
+        if content.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            members = [member.filename for member in archive.infolist() if not member.is_dir()]
+            if all(member.endswith(".npy") for member in members):
+                return content, ".npz"
+            name = _only_member(members, path)
+            content = _read_within_limit(archive.open(name), path)
+        elif content[257:263] in (b"ustar\0", b"ustar "):
+            with tarfile.open(fileobj=io.BytesIO(content)) as tape:
+                name = _only_member([member.name for member in tape if member.isfile()], path)
+                content = _read_within_limit(tape.extractfile(name) or io.BytesIO(), path)
+    if content.startswith((b"\x93NUMPY", b"PK\x03\x04")):
+        return content, ".npz"
+    return content, PurePosixPath(_PACKAGING.sub("", name.lower())).suffix
+
+
+def _read_within_limit(stream: IO[bytes], path: Path) -> bytes:
+    content = io.BytesIO()
+    while block := stream.read(2**24):
+        limits.require(content.tell() + len(block), FILE_BYTES, f"Bytes in {path}", "Pass it from Python as an array.")
+        content.write(block)
+    return content.getvalue()
+
+
+def _only_member(members: list[str], path: Path) -> str:
+    if {"[Content_Types].xml", "mimetype"} & set(members):
+        raise InputError(f"{path} is a spreadsheet workbook. Save the sheet as CSV.")
+    wanted = [member for member in members if not _BYSTANDER.match(PurePosixPath(member).name)]
+    if len(wanted) != 1:
+        raise InputError(f"{path} holds {len(wanted)} files {wanted[:5]}. Unpack it and give one as the source.")
+    return wanted[0]
