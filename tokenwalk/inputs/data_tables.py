@@ -116,7 +116,8 @@ def table_dataset(table: Table, options: ColumnOptions, labels: np.ndarray | Non
     agent = None if options.agent is None else table.find(options.agent, "agent")
     dropped = options.drop if isinstance(options.drop, tuple) else [options.drop]
     taken = {label, agent, *(table.find(column, "drop") for column in dropped)}
-    columns, notices = [], []
+    columns: list[int] = []
+    notices = []
     for column in (column for column in table.frame if column not in taken):
         unnamed = not table.header or re.fullmatch(r"(Unnamed: 0(\.\d+)?)?", table.header[column])
         if unnamed and table.is_blank(column):

@@ -142,7 +142,6 @@ class Delimited:
                 na_filter=False,
                 skipinitialspace=True,
                 low_memory=False,
-                float_precision="round_trip",
                 decimal="," if decimal == "," != self.separator else ".",
                 **choices,
             )

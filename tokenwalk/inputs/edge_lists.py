@@ -154,7 +154,7 @@ def _node_ids(
     if kinds <= set("if") and not any(re.search(re.escape(mark) + r"0\d", source.text) for mark in before_id):
         ids = table.frame[columns].to_numpy()
         if kinds == {"i"} or (np.abs(ids) < 2**53).all():
-            fractional = np.argwhere(ids != np.round(ids)) if "f" in kinds else []
+            fractional = np.argwhere(ids != np.round(ids)) if "f" in kinds else np.empty(0)
             if not len(fractional):
                 return _numbered(ids.astype(np.int64, copy=False))
             if not certain:

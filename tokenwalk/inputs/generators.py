@@ -182,7 +182,7 @@ def checked_arguments(name: str, given: Mapping[str, Any], other_keys: list[str]
 def _is_plain(value: Any, flag: bool) -> bool:
     if isinstance(value, list | tuple | np.ndarray):
         return all(_is_plain(item, flag) for item in value)
-    return isinstance(value, bool) == flag and isinstance(value, Real) and 0 <= float(min(value, 1e300)) < 1e300
+    return isinstance(value, bool) == flag and isinstance(value, Real) and not value < 0 and value < 1e300
 
 
 def _require_feasible(name: str, arguments: dict[str, Any]) -> None:

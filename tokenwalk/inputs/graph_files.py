@@ -55,7 +55,7 @@ def read_graph_file(path: Path, options: GraphFileOptions, weighted: bool) -> tu
     text = decode(content, origin)
     opening = text[:5000]
     signed = (name for name, mark in _SIGNATURES.items() if re.search(mark, opening, re.IGNORECASE | re.MULTILINE))
-    kind = options.format or next(signed, _EXTENSIONS.get(extension))
+    kind: str | None = options.format or next(signed, _EXTENSIONS.get(extension))
     if kind in ("gml", "graphml", "gexf"):
         return _read_markup(origin, kind, content, text, weighted), kind
     del content
