@@ -1,0 +1,1 @@
+"""Long-run covariances of walks: exact where a linear system gives them, estimated elsewhere."""

@@ -1,0 +1,5 @@
+"""A walk that is steered by its own counts of visits."""
+
+
+class VisitFeedback:
+    """How the visit frequencies act back on a running mean."""

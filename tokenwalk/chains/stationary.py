@@ -1,0 +1,60 @@
+"""The closed classes and the stationary law of a stochastic matrix."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import breadth_first_order, connected_components
+
+from tokenwalk.chains.general import PinnedSystem
+from tokenwalk.errors import InputError
+
+_ROUNDING = 1e-12
+_BALANCE = 1e-9
+
+
+def closed_classes(transitions: sp.csr_array) -> np.ndarray:
+    """For each state, the number of its closed class, or −1 if it is transient."""
+    count, components = connected_components(transitions, connection="strong")
+    leaving, entering = np.repeat(components, np.diff(transitions.indptr)), components[transitions.indices]
+    closed = np.bincount(leaving[leaving != entering], minlength=count) == 0
+    return np.where(closed, np.cumsum(closed) - 1, -1)[components]
+
+
+def reversible_law(transitions: sp.csr_array) -> np.ndarray | None:
+    """The law with which an irreducible chain is in detailed balance, if there is one."""
+    backward = sp.csr_array(transitions.T)
+    if not (np.array_equal(transitions.indptr, backward.indptr) and (transitions.indices == backward.indices).all()):
+        return None
+    tails = np.repeat(np.arange(transitions.shape[0]), np.diff(transitions.indptr))
+    log_ratios = np.log(backward.data / transitions.data)  # of the law at the tail to the law at the head
+    ancestors = breadth_first_order(transitions, 0)[1]
+    to_parent = transitions.indices == ancestors[tails]
+    log_law = np.zeros(len(ancestors))
+    log_law[tails[to_parent]] = log_ratios[to_parent]
+    ancestors[0] = 0
+    while ancestors.any():  # sums up the tree, twice as far each time
+        log_law, ancestors = log_law + log_law[ancestors], ancestors[ancestors]
+    if abs(log_law[tails] - log_law[transitions.indices] - log_ratios).max() > _ROUNDING * (1 + np.ptp(log_law)):
+        return None
+    law = np.exp(log_law - log_law.max())
+    return law / law.sum()
+
+
+def stationary_law(transitions: sp.csr_array, classes: np.ndarray) -> np.ndarray:
+    """A stationary law of a chain without transient states. Each closed class weighs in proportion to its size."""
+    size = len(classes)
+    inflow = transitions.sum(axis=0)
+    if abs(inflow - 1).max() <= _ROUNDING:
+        return np.full(size, 1 / size)
+    # Any solution of (I − Pᵀ) x = Pᵀ1 − 1 makes 1 + x stationary. Pins go where the law is likely to be large.
+    busiest_first = np.argsort(-inflow)
+    pins = busiest_first[np.unique(classes[busiest_first], return_index=True)[1]]
+    excess = PinnedSystem(sp.eye_array(size) - transitions.T, pins).solve((inflow - 1)[:, None])
+    if excess is not None:
+        law = 1 + excess[:, 0]
+        law *= (np.bincount(classes) / np.bincount(classes, law))[classes] / size
+        if (law > 0).all() and (abs(law @ transitions - law) <= 1000 * _BALANCE * law).all():
+            return law
+    raise InputError(
+        "The stationary law of this transition matrix could not be found accurately: some states are almost never "
+        "reached, or almost never left. Raise its smallest probabilities."
+    )
