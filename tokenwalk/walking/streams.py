@@ -7,12 +7,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload_method, register_model
 
+from tokenwalk.walking.lanes import Lanes
+
 _INCREMENT = 0x9E3779B97F4A7C15
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 _LAST_SHIFT = 31
 # Keeps a walk independent of anything else that is drawn from the same key.
 _SALT = 0x57414C4B57414C4B
-_WORD, _DOUBLE_WORD = ir.IntType(64), ir.IntType(128)
 
 
 def open_streams(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,6 +26,16 @@ def _scramble(bits: np.ndarray) -> np.ndarray:
     for shift, multiplier in _ROUNDS:
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)
     return bits ^ (bits >> np.uint64(_LAST_SHIFT))
+
+
+def next_bits(lanes: Lanes, counters: Any) -> Any:
+    """Emit the code that advances adjacent streams and draws 64 bits from each."""
+    builder = lanes.builder
+    bits = builder.add(lanes.load(counters), lanes.constant(_INCREMENT))
+    lanes.store(bits, counters)
+    for shift, multiplier in _ROUNDS:
+        bits = builder.mul(builder.xor(bits, builder.lshr(bits, lanes.constant(shift))), lanes.constant(multiplier))
+    return builder.xor(bits, builder.lshr(bits, lanes.constant(_LAST_SHIFT)))
 
 
 class RandomType(types.Type):
@@ -47,26 +58,21 @@ def random_of(_: Any, streams: Any, trial: Any) -> Any:
 
 
 @intrinsic
-def draw(_: Any, random: Any, count: Any) -> Any:
-    """A uniform choice among `count`, and 64 further uniform bits: the two halves of one wide product."""
+def _draw_below(_: Any, random: Any, count: Any) -> Any:
+    """The upper half of 64 random bits times `count`, which takes no division."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        counter = builder.bitcast(arguments[0], _WORD.as_pointer())
-        bits = builder.add(builder.load(counter), _WORD(_INCREMENT))
-        builder.store(bits, counter)
-        for shift, multiplier in _ROUNDS:
-            bits = builder.mul(builder.xor(bits, builder.lshr(bits, _WORD(shift))), _WORD(multiplier))
-        bits = builder.xor(bits, builder.lshr(bits, _WORD(_LAST_SHIFT)))
-        product = builder.mul(builder.zext(bits, _DOUBLE_WORD), builder.zext(arguments[1], _DOUBLE_WORD))
-        halves = [builder.trunc(half, _WORD) for half in (builder.lshr(product, _DOUBLE_WORD(64)), product)]
-        return context.make_tuple(builder, signature.return_type, halves)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        word, wide = ir.IntType(64), ir.IntType(128)
+        bits = builder.bitcast(next_bits(Lanes(builder, 1), builder.bitcast(arguments[0], word.as_pointer())), word)
+        product = builder.mul(builder.zext(bits, wide), builder.zext(arguments[1], wide))
+        return builder.trunc(builder.lshr(product, wide(64)), word)
 
-    return types.UniTuple(types.uint64, 2)(random, types.uint64), generate
+    return types.int64(random, types.int64), generate
 
 
 @overload_method(RandomType, "random")
 def _random(random):  # type: ignore[no-untyped-def]  # Numba wants the same signature twice
-    return lambda random: np.int64(draw(random, 1 << 53)[0]) * 2.0**-53
+    return lambda random: _draw_below(random, 1 << 53) * 2.0**-53
 
 
 @overload_method(RandomType, "integers")
@@ -74,6 +80,6 @@ def _integers(random, n):  # type: ignore[no-untyped-def]
     def integers(random, n):  # type: ignore[no-untyped-def]
         if n < 1:
             raise ValueError("random.integers(n) needs n >= 1")
-        return np.int64(draw(random, n)[0])
+        return _draw_below(random, n)
 
     return integers if isinstance(n, types.Integer) else None

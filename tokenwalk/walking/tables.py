@@ -1,83 +1,88 @@
-"""Walking a Markov chain at a constant cost per step, from one table."""
+"""Walking a Markov chain at a constant cost per step, eight trials at a time."""
+
+from typing import Any
 
 import numba
 import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
 
+from tokenwalk.walking.alias import alias_table
+from tokenwalk.walking.lanes import Lanes
 from tokenwalk.walking.movers import TableMover
-from tokenwalk.walking.streams import draw, random_of
+from tokenwalk.walking.streams import next_bits
 
-# A cell holds all that a step needs to know of the state that it enters, so a step misses the cache at most once.
-_CELL = np.dtype([("first", np.uint32), ("count", np.uint32), ("agent", np.int32)], align=True)
+_WIDTH = 8
 
 
 class TableKernel:
-    """Each entry of `successors` has one cell, or two where chances differ: its own and its alias."""
+    """A trial holds its window on the table: `first` in the upper half of a word and `count` in the lower.
+
+    Each entry holds the window and the agent of the state that it enters. Where chances differ there are two entries
+    for each successor, its own and its alias. Probabilities are resolved to 2^-32.
+    """
 
     def __init__(self, mover: TableMover) -> None:
-        entered = mover.successors
-        self._thresholds = None
+        self._windows = mover.first.astype(np.uint64) << np.uint64(32) | mover.count.astype(np.uint64)
+        self._agents = mover.agents.astype(np.int32)
+        entered, thresholds = mover.successors, None
         if mover.chances is not None:
-            self._thresholds, aliases = _alias_table(mover.first, mover.count, mover.chances)
+            thresholds, aliases = alias_table(mover.first, mover.count, mover.chances)
             entered = np.column_stack([entered, entered[aliases]]).ravel()
-        self._cells = np.empty(len(entered), _CELL)
-        for field, by_state in (("first", mover.first), ("count", mover.count), ("agent", mover.agents)):
-            self._cells[field] = by_state[entered]
-        self._cell_of_state = np.zeros(len(mover.law), np.uint32)
-        self._cell_of_state[entered] = np.arange(len(entered), dtype=np.uint32)
+        self._table = self._windows[entered], self._agents[entered], thresholds
 
     def start(self, states: np.ndarray) -> dict[str, np.ndarray]:
-        return {"cell": self._cell_of_state[states]}
+        return {"window": self._windows[states], "agent": self._agents[states]}
 
     def advance(self, state: dict[str, np.ndarray], out: np.ndarray) -> None:
-        _advance(self._cells, self._thresholds, state["stream"], state["cell"], state["moves"], out)
+        _advance(*self._table, state["stream"], state["window"], state["agent"], state["moves"], out)
 
 
 @numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)
-def _advance(
-    cells: np.ndarray,
-    thresholds: np.ndarray | None,
-    streams: np.ndarray,
-    places: np.ndarray,
-    moves: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    # Trials are the inner loop so that their loads overlap. Unsigned indices skip the test for wraparound.
-    for step in range(np.uint64(out.shape[0])):
-        for trial in range(np.uint64(out.shape[1])):
-            here = cells[places[trial]]
-            choice, coin = draw(random_of(streams, trial), here.count)
-            place = here.first + choice
-            if thresholds is not None:
-                place = place + place + np.uint64(coin > thresholds[place])
-            agent = cells[place].agent
-            moves[trial] += agent != here.agent
-            places[trial] = place
-            out[step, trial] = agent
+def _advance(*arrays: Any) -> None:
+    _steps(arrays)
 
 
-def _alias_table(first: np.ndarray, count: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Walker's alias method: a uniformly chosen entry gives way to its alias if 64 bits exceed its threshold."""
-    first, distinct = np.unique(first, return_index=True)
-    count = count[distinct]
-    heights = chances * np.repeat(count / np.add.reduceat(chances, first), count)
-    aliases = np.arange(len(chances))
-    _level(np.append(first, len(chances)).astype(np.int64), heights, aliases)
-    return (heights.clip(0, np.nextafter(1, 0)) * 2.0**64).astype(np.uint64), aliases
+@intrinsic
+def _steps(_: Any, arrays: Any) -> Any:
+    """The loops over steps and trials, as vector code: the same loops in Python form take over twice as long."""
+    if not all(kind == numba.none or kind.layout == "C" for kind in arrays):
+        return None
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        *inputs, out = (
+            None if kind == numba.none else context.make_array(kind)(context, builder, value)
+            for kind, value in zip(arrays, cgutils.unpack_tuple(builder, arguments[0]))
+        )
+        assert out is not None
+        addresses = [array and array.data for array in inputs]
+        steps, trials = cgutils.unpack_tuple(builder, out.shape)
+        index = trials.type
+        in_vectors = builder.and_(trials, index(-_WIDTH))
+        with cgutils.for_range(builder, steps) as step:
+            row = builder.gep(out.data, [builder.mul(step.index, trials)])
+            for start, stop, width in ((index(0), in_vectors, _WIDTH), (in_vectors, trials, 1)):
+                with cgutils.for_range_slice(builder, start, stop, index(width)) as (trial, _):
+                    own = [builder.gep(address, [trial]) for address in (*addresses[3:], row)]
+                    _emit_step(Lanes(builder, width), addresses[:3], own)
+        return context.get_dummy_value()
+
+    return numba.none(arrays), generate
 
 
-@numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)
-def _level(bounds: np.ndarray, heights: np.ndarray, aliases: np.ndarray) -> None:
-    """Top up each entry below the mean height 1 from one above it, in a single sweep of each row."""
-    for row in range(len(bounds) - 1):
-        donor, end = bounds[row], bounds[row + 1]
-        for entry in range(bounds[row], end):
-            short = entry
-            # A donor that falls below 1 behind the sweep is topped up at once.
-            while short <= entry and heights[short] < 1:
-                while donor < end and heights[donor] < 1:
-                    donor += 1
-                if donor == end:
-                    break
-                aliases[short] = donor
-                heights[donor] -= 1 - heights[short]
-                short = donor
+def _emit_step(lanes: Lanes, table: list[Any], own: list[Any]) -> None:
+    builder = lanes.builder
+    windows, agents, thresholds = table
+    stream, window, agent, moves, out = own
+    first, count = lanes.halves(lanes.load(window))
+    bits, coin = lanes.halves(next_bits(lanes, stream))
+    entry = builder.add(first, lanes.halves(builder.mul(bits, count))[0])
+    if thresholds is not None:
+        aliased = builder.icmp_unsigned(">=", coin, lanes.widen(lanes.gather(thresholds, entry)))
+        entry = builder.add(builder.add(entry, entry), lanes.widen(aliased))
+    lanes.store(lanes.gather(windows, entry), window)
+    entered = lanes.gather(agents, entry)
+    moved = builder.icmp_unsigned("!=", entered, lanes.load(agent))
+    lanes.store(builder.add(lanes.load(moves), lanes.widen(moved)), moves)
+    lanes.store(entered, agent)
+    lanes.store(entered, out)

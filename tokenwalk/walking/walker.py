@@ -33,6 +33,6 @@ class Walker:
 
     def advance(self, state: dict[str, np.ndarray], out: np.ndarray) -> None:
         """Write each trial's next agents down its column of `out`, int32[steps, trials], and update `state`."""
-        if out.shape[1] != len(state["stream"]):
-            raise ValueError(f"out has {out.shape[1]} columns for {len(state['stream'])} trials.")
+        if out.shape[1:] != state["stream"].shape or out.dtype != np.int32 or not out.flags.carray:
+            raise ValueError(f"out must be a writable C-contiguous int32 array of {len(state['stream'])} columns.")
         self._kernel.advance(state, out)
