@@ -24,6 +24,8 @@ class PinnedSystem(Solver):
 
     def _iterate(self, right: np.ndarray, iterations: int) -> np.ndarray | None:
         """BiCGSTAB on all columns together. It needs no pins, which would only slow it down."""
+        scale = 1 / np.where(self.matrix.diagonal() > 0, self.matrix.diagonal(), 1)
+        matrix, right = sp.diags_array(scale) @ self.matrix, scale[:, None] * right
         solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
         shadow = np.random.default_rng(0).standard_normal(right.shape)
         overlap = column_products(shadow, residual)
@@ -33,16 +35,16 @@ class PinnedSystem(Solver):
                 active = column_products(residual, residual) > goal
                 if not active.any():
                     break
-                image = self.matrix @ direction
+                image = matrix @ direction
                 length = quotient(overlap * active, column_products(shadow, image))
                 residual -= length * image
-                smoothed = self.matrix @ residual
+                smoothed = matrix @ residual
                 damping = quotient(column_products(smoothed, residual) * active, column_products(smoothed, smoothed))
                 solution += length * direction + damping * residual
                 residual -= damping * smoothed
                 previous, overlap = overlap, column_products(shadow, residual)
                 direction = residual + quotient(overlap * length, previous * damping) * (direction - damping * image)
-            residual = right - self.matrix @ solution
+            residual = right - matrix @ solution
             return solution if (column_products(residual, residual) <= 100**2 * goal).all() else None
 
 
