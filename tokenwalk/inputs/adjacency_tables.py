@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tokenwalk.errors import InputError
-from tokenwalk.inputs.delimited import Delimited, Row, is_number
+from tokenwalk.inputs.delimited import Delimited, Row
 from tokenwalk.inputs.edge_lists import named_ends
 from tokenwalk.inputs.edges import Edges, matrix_edges
-from tokenwalk.inputs.table import parse_number
+from tokenwalk.inputs.table import is_entry, parse_number
 
 _OR_EDGE_LIST = 'If it lists edges, set format = "edge-list".'
 
@@ -16,23 +16,32 @@ _OR_EDGE_LIST = 'If it lists edges, set format = "edge-list".'
 def _layout(source: Delimited) -> tuple[list[str] | None, list[Row], bool]:
     """The header, the sample's other rows, and whether each starts with its node's name."""
     rows = source.head
-    while len(rows) > 1 and len(rows[0].cells) == 1 and not is_number(rows[0].cells[0]):
+    while len(rows) > 1 and len(rows[0].cells) == 1 and not is_entry(rows[0].cells[0]):
         rows = rows[1:]
     top = rows[0].cells
-    has_header = source.options.header
-    if has_header is None:
-        counts_columns = len(top) > 2 and top in ([str(base + k) for k in range(len(top))] for base in (0, 1))
-        has_header = (
-            any(cell and not is_number(cell) for cell in top[1:])
-            or (counts_columns and _rows_from(source, rows[0]) == len(top) + 1)
-            or (len(top) > 2 and not is_number(top[0]) and _rows_from(source, rows[0]) == len(top) and all(top[1:]))
-        )
+    has_header = (
+        _is_header(top, _rows_from(source, rows[0])) if source.options.header is None else source.options.header
+    )
     body = rows[has_header:]
     firsts = {"".join(row.cells[:1]) for row in body}
     echo_header = has_header and len(firsts) == len(body) and firsts <= set(top)
     corner = len(top) != source.width or not top[0] or top[0] not in firsts
-    labelled = (echo_header and corner) or not any(is_number(cell) or not cell for cell in firsts)
+    labelled = (echo_header and corner) or not any(is_entry(cell) or not cell for cell in firsts)
     return top if has_header else None, body, labelled
+
+
+def _is_header(top: list[str], height: int) -> bool:
+    """Mostly words, or distinct names above just enough rows. One word among numbers may be a bad cell."""
+    words = sum(bool(cell) and not is_entry(cell) for cell in top[1:])
+    if 2 * words >= len(top):
+        return True
+    if len(top) < 3 or len(set(top)) < len(top):
+        return False
+    has_corner = not is_entry(top[0])
+    counts_columns = top in ([str(base + k) for k in range(len(top))] for base in (0, 1))
+    return (has_corner and height == len(top)) or (
+        (counts_columns or has_corner or words > 0) and height == len(top) + 1
+    )
 
 
 def _rows_from(source: Delimited, row: Row) -> int:
@@ -45,14 +54,17 @@ def is_adjacency_matrix(source: Delimited) -> bool:
         return False
     header, body, labelled = _layout(source)
     cells = [row.cells[labelled:] for row in body]
-    if len(body) < 2 or not all(is_number(cell) for row in cells for cell in row[:200] if cell):
+    # A few bad cells make a faulty matrix, not an edge list.
+    entries = [is_entry(cell) for row in cells for cell in row[:50] if cell]
+    if len(body) < 2 or sum(entries) <= 0.8 * len(entries):
         return False
-    if header and labelled and all(row.cells[0] in header for row in body):
+    if header and labelled and {row.cells[0] for row in body} <= set(header):
         return True
     width = max(map(len, cells))
-    square = width == _rows_from(source, body[0])
+    height = _rows_from(source, body[0])
+    square = width == height
     side = min(width, len(body))
-    if (header and named_ends(header) and width < 5) or side < (2 if square else 3):
+    if (header and named_ends(header) and (width < 5 or not square)) or side < (2 if square else 3):
         return False
     padded = [(row + [""] * side)[:side] for row in cells]
     values = np.array([[parse_number(cell.replace(",", ".")) or 0 for cell in row] for row in padded])
@@ -60,9 +72,9 @@ def is_adjacency_matrix(source: Delimited) -> bool:
     if np.isin(values, (0, 1)).all() or (hollow and (symmetric or (square and side > 4))):
         return True
     even = len(set(map(len, cells))) == 1
-    if square and even and side > 2 and (hollow or symmetric or side > 4):
+    if (square and even and side > 2 and (hollow or symmetric)) or (side > 4 and abs(width - height) < 3):
         raise InputError(
-            f'{source.origin} is a square table that may list edges. Set format = "adjacency" or format = "edge-list".'
+            f'{source.origin} may be a matrix or a list of edges. Set format = "adjacency" or format = "edge-list".'
         )
     return False
 

@@ -112,12 +112,14 @@ def _read_file(path: Path, options: DataOptions) -> tuple[Dataset, str]:
     origin = str(path)
     content, extension = unpack(path)
     if options.format == "npz" or (extension == ".npz" and not options.format):
+        refuse_keys(options, TextOptions.model_fields, f"is for text, but {origin} holds NumPy arrays")
         return stored_dataset(read_arrays(origin, content), origin, options), "npz"
     text = decode(content, origin)
     del content
     named_libsvm = extension in (".libsvm", ".svm", ".svmlight")
     if options.format == "libsvm" or (not options.format and (named_libsvm or is_libsvm(text))):
-        refuse_keys(options, ColumnOptions.model_fields, f"is for tables, but {origin} is in LIBSVM's format")
+        table_keys = [*ColumnOptions.model_fields, "separator", "header", "decimal"]
+        refuse_keys(options, table_keys, f"is for tables, but {origin} is in LIBSVM's format")
         return read_libsvm(origin, text, options.features, options.skip), "libsvm"
     if options.format == "tsv" and not options.separator:
         options = options.model_copy(update={"separator": "\t"})

@@ -11,8 +11,8 @@ import numpy as np
 from tokenwalk import limits
 from tokenwalk.errors import InputError
 from tokenwalk.inputs.dataset import Dataset
-from tokenwalk.inputs.delimited import Delimited, Row, is_number
-from tokenwalk.inputs.table import MISSING, Table, parse_number
+from tokenwalk.inputs.delimited import SPREADSHEET_ERROR, Delimited, Row, is_number
+from tokenwalk.inputs.table import MISSING, Table, is_entry
 from tokenwalk.options import Options
 
 if TYPE_CHECKING:
@@ -80,7 +80,8 @@ def _find_header(source: Delimited) -> tuple[Row | None, int]:
     below = rows[first + 1].cells if first + 1 < len(rows) else []
     if counting and any(not is_number(cell) and is_number(under) for cell, under in zip(top.cells, below)):
         return top, first + 1  # pandas numbers the columns that have no name
-    if counting and len(numbers) > (2 if numbers[0] == "0" else 3):
+    above_fractions = bool(below) and all("." in "".join(row.cells[:1]) for row in rows[first + 1 :])
+    if counting and len(numbers) > (2 - above_fractions if numbers[0] == "0" else 3):
         raise InputError(
             f"{source.origin}, line {top.line}, may number the columns or be data. Set header = true or header = false."
         )
@@ -101,8 +102,7 @@ def _is_title(cells: list[str], width: int) -> bool:
 
 def _is_heading(row: Row) -> bool:
     words = [cell for cell in row.cells if cell and cell.lower() not in MISSING]
-    numeric = any(is_number(cell) or parse_number(cell) is not None for cell in words)
-    return not numeric and 2 * len(words) >= len(row.cells)
+    return not any(map(is_entry, words)) and 2 * len(words) >= len(row.cells)
 
 
 def _are_row_names(cells: list[str]) -> bool:
@@ -159,12 +159,12 @@ def read_labels(table: Table, column: int) -> tuple[np.ndarray, tuple[str, ...] 
     if table.frame[column].dtype.kind in "biuf":
         return table.numbers(column, remedy), None
     codes, words = table.words(column)
-    numeric = sum(is_number(word) or parse_number(word, table.decimal) is not None for word in words)
+    numeric = sum(map(is_entry, words))
     if numeric and (len(words) > 2 or numeric == len(words)):
         return table.numbers(column, remedy), None
     folded = np.array([word.casefold() for word in words], dtype=object)
     for code, word in enumerate(folded):
-        if not word or (word in MISSING and set(folded) != {"+", "-"}):
+        if not word or (word in MISSING and set(folded) != {"+", "-"}) or SPREADSHEET_ERROR.match(words[code]):
             state = f"is missing ({words[code]!r})" if word else "is empty"
             raise table.fault(int((codes == code).argmax()), column, f"{state}. Fill the cell or delete the row.")
     _, firsts, classes = np.unique(folded, return_index=True, return_inverse=True)

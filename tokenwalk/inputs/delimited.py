@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -14,16 +15,18 @@ from pydantic import Field, field_validator
 from tokenwalk import limits
 from tokenwalk.errors import InputError
 from tokenwalk.inputs.table import Table
-from tokenwalk.inputs.text import blame
+from tokenwalk.inputs.text import blame, tidy
 from tokenwalk.options import Options
 
 SAMPLE_ROWS = 200
+SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)")
 _SPARE_COLUMNS = 8
 _SEPARATORS = "\t;|, "
 _NUMBER = re.compile(r"[+\-−]?(\d+([.,]\d+)*[.]?|[.,]\d+)([eE][+-]?\d+)?")
 _EMPTY_ROW = re.compile(r'\n[ \t\xa0,;|"\x1a]+(?=\n)')
-_COMMENT_LINE = re.compile(r"\n[ \t]*((?:[#%]|//).*)")
+_COMMENT_LINE = re.compile(rf"\n[ \t]*(?!{SPREADSHEET_ERROR.pattern})((?:[#%]|//).*)")
 _TRAILING_COMMENT = re.compile(r'(?<=\S)[ \t]+#(?:[ \t][^"\n]*)?(?=\n)')
+_SEPARATOR_HINT = re.compile(r'"?sep=.*')  # Excel's first line
 _EITHER_MARK = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -67,8 +70,11 @@ class Delimited:
         skipped = sum(map(len, islice(lines_of(text), min(options.skip, len(text)))))
         # The patterns start at a line feed, which is far quicker to search for than a line's start.
         self._line_zero = first_line + options.skip - 1
+        if hint := _SEPARATOR_HINT.match(text, skipped):
+            skipped = hint.end()
         text = _EMPTY_ROW.sub("\n", f"\n{text[skipped:]}\n")
         self.comments: list[tuple[int, str]] = []
+        self._remark_after_word: int | None = None
         if options.comments is not False and ("#" in text or "%" in text or "//" in text):
             text = self._without_comments(text)
         self.text = text
@@ -83,7 +89,11 @@ class Delimited:
             line += before.count("\n") + 1
             self.comments.append((line, comment))
         text = "\n".join(pieces[::2])
-        return _TRAILING_COMMENT.sub("", text) if "#" in text else text
+        if "#" not in text:
+            return text
+        if remark := next((at for at in _TRAILING_COMMENT.finditer(text) if text[at.start() - 1].isalpha()), None):
+            self._remark_after_word = self._line_zero + text.count("\n", 0, remark.start())
+        return _TRAILING_COMMENT.sub("", text)
 
     def split(self, line: str) -> list[str]:
         return _split(line, self.separator)
@@ -98,7 +108,7 @@ class Delimited:
         try:
             for cells in reader:
                 if cells and line >= start:
-                    yield Row(line, _trimmed(cells))
+                    yield Row(line, _trimmed(cells) or [""])
                 line = self._line_zero + reader.line_num
         except csv.Error:
             raise InputError(f"{self.origin}, line {line}, has a quotation mark or a cell that never ends.") from None
@@ -108,7 +118,14 @@ class Delimited:
         return len(re.findall(r"\n[^\n]", self.text))
 
     def refuse_rows_that_look_like_comments(self, width: int, start: int = 0) -> None:
-        for line, comment in self.comments if self.options.comments is None else ():
+        if self.options.comments is not None:
+            return
+        if self._remark_after_word and self._remark_after_word >= start and self.separator != " ":
+            raise InputError(
+                f"{self.origin}, line {self._remark_after_word}: its # may start a comment or be part of a name. "
+                "Set comments = true to skip the rest of such lines, or comments = false to read it."
+            )
+        for line, comment in self.comments:
             if line >= start and re.match(r"[#%][^\s#%]", comment) and len(self.split(comment)) == width:
                 raise InputError(
                     f"{self.origin}, line {line}, may be a comment or a row ({comment!r:.40}). "
@@ -130,21 +147,26 @@ class Delimited:
         offset = sum(map(len, islice(lines_of(self.text), start - self._line_zero)))
         content = self.text[offset:].encode()
         width = max(len(header or ()), self.width, *(len(row.cells) for row in sample[:1]), 1)
-        cells = content.count(b"\n") * width
-        limits.require(cells, limits.DENSE_CELLS, f"Cells in {self.origin}", "Use a sparse format.")
+        rows = content.count(b"\n") - content.endswith(b"\n\n")
+        limits.require(rows * width, limits.DENSE_CELLS, f"Cells in {self.origin}", "Use a sparse format.")
+
+        # Parsing in blocks saves much memory, but misses a row that is too long at the start of a block.
+        in_blocks = content.count(self.separator.encode()) == rows * (width - 1)
 
         def parse(**choices: Any) -> pd.DataFrame:
-            return pd.read_csv(
-                io.BytesIO(content),
-                sep=r"\s+" if self.separator == " " else self.separator,
-                names=range(width),
-                index_col=False,
-                na_filter=False,
-                skipinitialspace=True,
-                low_memory=False,
-                decimal="," if decimal == "," != self.separator else ".",
-                **choices,
-            )
+            # A column of mixed types is parsed again, as text.
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                return pd.read_csv(
+                    io.BytesIO(content),
+                    sep=r"\s+" if self.separator == " " else self.separator,
+                    names=range(width),
+                    index_col=False,
+                    na_filter=False,
+                    skipinitialspace=True,
+                    low_memory=in_blocks,
+                    decimal="," if decimal == "," != self.separator else ".",
+                    **choices,
+                )
 
         def locate(row: int) -> str:
             found = next(islice(self.rows(start), row, None), None)
@@ -193,7 +215,7 @@ class Delimited:
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
+    cells = [tidy(cell) for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells

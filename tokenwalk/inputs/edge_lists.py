@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
 from tokenwalk.errors import InputError
-from tokenwalk.inputs.delimited import Delimited, Row, is_number
+from tokenwalk.inputs.delimited import SPREADSHEET_ERROR, Delimited, Row, is_number
 from tokenwalk.inputs.edges import INTEGER, Edges, count
-from tokenwalk.inputs.table import Table
+from tokenwalk.inputs.table import Table, parse_number
 
 _TITLE_ROWS = 20
 _END_WORD = r"(node|vertex)?{}(node|vertex)?(id|name|label)?"
@@ -17,6 +18,7 @@ _TARGET = re.compile(
     _END_WORD.format("(target|tgt|dst|dest|destination|to|end|receiver|head|v|j|(node|vertex|id)[2b])")
 )
 _WEIGHT = re.compile(r"(edge)?weights?|w")
+_EDGE_ID = re.compile(r"(edge[ _]?)?(id|index)|edge")
 _DECLARED_EDGES = re.compile(r"# *Nodes: *\d+,? +Edges: *(\d{1,18})\b", re.IGNORECASE)
 _KONECT = re.compile(r"% *(sym|asym|bip)\b", re.IGNORECASE)
 
@@ -54,7 +56,10 @@ def read_edge_list(source: Delimited, columns: Sequence[str | int] | None, weigh
     if names.dtype == object:
         source.refuse_rows_that_look_like_comments(source.width)
         notices += _doubts_about_names(names)
+        if not above and source.options.header is None and len(ends) > 1 and ends[1:].min() > 1:
+            notices.append(f"Read line {start} as an edge that no other touches. If it is a header, set header = true.")
     if not certain:
+        _refuse_other_columns(source, source.head[first:], header)
         _refuse_other_readings(source, table, names, ends, start, header is None)
     kind = _declared_kind(source, len(table.frame))
     if kind == "bip":
@@ -138,7 +143,7 @@ def _names_a_node(source: Delimited, row: Row, cell: str) -> bool:
 def _short_line(source: Delimited, row: Row) -> InputError:
     cause = "has one field" if len(row.cells) == 1 else "has an empty node name"
     return InputError(
-        f"{source.origin}, line {row.line}, {cause} ({source.separator.join(row.cells)!r:.40}), but an edge has two "
+        f"{source.origin}, line {row.line} {cause} ({source.separator.join(row.cells)!r:.40}), but an edge has two "
         "nodes. Mend the line, or set separator, skip (for a title) or format."
     )
 
@@ -152,38 +157,49 @@ def _node_ids(
     kinds = {table.frame[column].dtype.kind for column in columns}
     before_id = '\n "' + source.separator + "\t" * (source.separator == " ")
     if kinds <= set("if") and not any(re.search(re.escape(mark) + r"0\d", source.text) for mark in before_id):
-        ids = table.frame[columns].to_numpy()
+        narrow = kinds == {"i"} and all(table.frame[column].between(0, 2**31 - 1).all() for column in columns)
+        ids = table.frame[columns].to_numpy(np.int32 if narrow else None)
         if kinds == {"i"} or (np.abs(ids) < 2**53).all():
             fractional = np.argwhere(ids != np.round(ids)) if "f" in kinds else np.empty(0)
             if not len(fractional):
-                return _numbered(ids.astype(np.int64, copy=False))
+                return _numbered(ids if narrow else ids.astype(np.int64))
             if not certain:
                 row, side = fractional[0]
                 raise table.fault(row, columns[side], 'is a fraction. If it names a node, set format = "edge-list".')
 
     (tails, tail_words), (heads, head_words) = (table.words(column) for column in columns)
     words = np.concatenate([tail_words, head_words])
-    if all(re.fullmatch(r"-?\d+(\.0+)?", word) for word in words):
-        words = np.array([word.partition(".")[0] for word in words], dtype=object)
+    if all(_whole(word, table.decimal) for word in words):
+        words = np.array([_whole(word, table.decimal) for word in words], dtype=object)
     word_codes, distinct = pd.factorize(words)
     codes, order = pd.factorize(word_codes[np.column_stack([tails, heads + len(tail_words)]).ravel()])
     names = distinct[order]
-    heading = [table.header[column] for column in columns] if table.header else None
-    if any(not name or "\n" in name or (heading and name == heading[0]) for name in names):
+    heading = [table.header[column] for column in columns] if table.header else []
+    if any(not name or "\n" in name or SPREADSHEET_ERROR.match(name) or [name] == heading[:1] for name in names):
         for row in source.rows(start):
             cells = [row.cells[column] if column < len(row.cells) else "" for column in columns]
             if not all(cells):
                 raise _short_line(source, row)
+            if error := next(filter(SPREADSHEET_ERROR.match, cells), None):
+                raise InputError(f"{source.origin}, line {row.line}, has the error {error!r:.20} for a node. Mend it.")
             if cells == heading or "\n" in "".join(cells):
                 cause = "repeats the header" if cells == heading else "has a quotation mark that does not close"
                 raise InputError(f"{source.origin}, line {row.line}, {cause}. Mend the line.")
     return names, codes.reshape(-1, 2)
 
 
+def _whole(word: str, decimal: str | None) -> str | None:
+    """The digits of a whole number that a spreadsheet may have spelt as 12.0 or 1 200."""
+    if INTEGER.fullmatch(word):
+        return word
+    value = parse_number(word, decimal) if re.fullmatch(r"-?[\d., \u202f'’]+", word) else None
+    return f"{value:.0f}" if value is not None and value.is_integer() and abs(value) < 2**53 else None
+
+
 def _numbered(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if ids.min() < 0 or ids.max() > 4 * ids.size:
         names, positions = np.unique(ids, return_inverse=True)
-        return names, positions.reshape(ids.shape)
+        return names.astype(np.int64), positions.reshape(ids.shape)
     present = np.zeros(ids.max() + 1, bool)
     present[ids] = True
     return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[ids]
@@ -196,15 +212,43 @@ def _doubts_about_names(names: np.ndarray) -> list[str]:
         doubts.append(f"Most nodes are integers, but {count(len(words), 'name')} did not read as one: {words[:3]}.")
     spellings: dict[str, str] = {}
     for name in names:
-        if (twin := spellings.setdefault(name.casefold().lstrip("0"), name)) != name:
+        likeness = normalize("NFKC", name).casefold().replace("’", "'").lstrip("0").rstrip(".")
+        if (twin := spellings.setdefault(likeness, name)) != name:
             return [*doubts, f"Names that look alike, such as {twin!r} and {name!r}, are different nodes."]
     return doubts
+
+
+def _refuse_other_columns(source: Delimited, rows: list[Row], header: list[str] | None) -> None:
+    """The first two fields are not the ends in `a -> b`, `(a, b)`, `a: b c`, or after a column of edge ids."""
+    if named_ends(header or []):
+        return
+    first, second, third = ({row.cells[column] for row in rows if len(row.cells) > column} for column in range(3))
+    place = f"{source.origin}, line {rows[0].line}"
+    if all(re.fullmatch(r"[(\[][^)\]]*|.+:", cell) for cell in first):
+        raise InputError(
+            f"{place}: {rows[0].cells[0]!r:.40} does not look like a node. Write two plain names to a line, "
+            'or set format = "adjacency-list" or format = "edge-list".'
+        )
+    words_between = not (first & second or any(map(is_number, second)))
+    relation = words_between and first & third and (len(second) == 1 or not any(map(is_number, first)))
+    arrow = words_between and all(re.fullmatch(r"[-<=>]+", cell) for cell in second)
+    counted = header and _EDGE_ID.fullmatch(header[0].lower()) and not _matching(header, _WEIGHT)
+    if third and (relation or arrow or counted):
+        other = "[2, 3]" if counted else "[1, 3]"
+        raise InputError(f"{place}: it is unclear which columns hold the nodes. Set columns = {other} or [1, 2].")
 
 
 def _refuse_other_readings(
     source: Delimited, table: Table, names: np.ndarray, ends: np.ndarray, start: int, headless: bool
 ) -> None:
     """Uneven rows may be neighbour lists or unquoted names, and a first line may hold the graph's size."""
+    if source.options.header is None and headless and names.dtype != object and len(ends) > 2:
+        top = next(row.cells for row in source.head if row.line == start)
+        if top[-1] == str(len(ends) - 1) and set(top[:-1]) == {str(len(np.unique(ends[1:])))}:
+            raise InputError(
+                f"{source.origin}, line {start}, may be an edge or the counts of nodes and edges. "
+                "Set header = true to skip it, or header = false to read it."
+            )
     if not headless:
         usual = max(column + 1 for column, name in enumerate(table.header or [""]) if name)
         usual = max(usual, source.width) if source.separator == " " and not named_ends(table.header or []) else usual
@@ -212,9 +256,10 @@ def _refuse_other_readings(
         usual = min(len(row.cells) for row in source.head if row.line >= start)
     if not all(table.is_blank(column) for column in table.frame.columns[usual:]):
         nodes = set(map(str, names.tolist()))
+        one_line_each = len(np.unique(ends[:, 0])) == len(ends)
         for row in source.rows(start):
             extra = row.cells[usual:]
-            if any(cell in nodes for cell in extra) and headless and len(row.cells) > 3:
+            if any(cell in nodes for cell in extra) and headless and (len(row.cells) > 3 or one_line_each):
                 raise InputError(
                     f"{source.origin}, line {row.line}, may be an edge with extra columns or a list of neighbours. "
                     'Set format = "edge-list" or format = "adjacency-list".'
@@ -222,13 +267,6 @@ def _refuse_other_readings(
             ends_are_numbers = all(map(is_number, row.cells[:2]))
             if extra and not (ends_are_numbers or (headless and all(map(is_number, extra)))):
                 raise source.too_long(row, usual)
-    if source.options.header is None and headless and names.dtype != object and len(ends) > 2:
-        nodes_claimed, edges_claimed = names[ends[0]]
-        if edges_claimed == len(ends) - 1 and nodes_claimed == len(np.unique(ends[1:])):
-            raise InputError(
-                f"{source.origin}, line {start}, may be an edge or the counts of nodes and edges. "
-                "Set header = true to skip it, or header = false to read it."
-            )
 
 
 def _declared_kind(source: Delimited, found: int) -> str | None:

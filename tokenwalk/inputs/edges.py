@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from tokenwalk import limits
 from tokenwalk.errors import InputError
@@ -123,32 +123,33 @@ def simple_graph(edges: Edges, origin: str, weighted: bool, repeats: str | None 
     if not keep.any():
         raise InputError(f"{origin} has no edges between distinct nodes.")
 
-    tails, heads = edges.tails[keep], edges.heads[keep]
-    keys = np.minimum(tails, heads).astype(np.int64) * size + np.maximum(tails, heads)
-    if weights is None:
-        keys.sort()
-    else:
-        order = np.argsort(keys, kind="stable")
-        keys, weights = keys[order], weights[keep][order]
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    ends = np.array(np.divmod(keys[starts], size), dtype=np.int32)
-    values = np.ones(len(starts)) if weights is None else _merged(weights, starts, repeats, edges.names[ends], origin)
+    tails, heads = (ends if keep.all() else ends[keep] for ends in (edges.tails, edges.heads))
+    ends = np.maximum(tails, heads), np.minimum(tails, heads)
+    # Truth values, because on large graphs the time goes in moving memory.
+    lower = sp.csr_array((np.ones(len(tails), bool), ends), shape=(size, size))
+    if weights is not None:
+        lower.data = _merged(weights[keep], ends, repeats, edges.names, origin)
     if edges.directed:
         notices.append("Dropped the edge directions.")
-    if len(starts) < len(keys):
-        notices.append(f"Merged {count(len(keys) - len(starts), 'repeated or reversed edge')}.")
-    upper = sp.csr_array((values, tuple(ends)), shape=(size, size))
-    return Graph(compact(upper + upper.T), edges.names, weighted, tuple(notices))
+    if lower.nnz < len(tails):
+        notices.append(f"Merged {count(len(tails) - lower.nnz, 'repeated or reversed edge')}.")
+    return Graph(compact(lower + lower.T), edges.names, weighted, tuple(notices))
 
 
-def _merged(weights: np.ndarray, starts: np.ndarray, repeats: str | None, ends: np.ndarray, origin: str) -> np.ndarray:
+def _merged(
+    weights: np.ndarray, ends: tuple[np.ndarray, np.ndarray], repeats: str | None, names: np.ndarray, origin: str
+) -> np.ndarray:
+    """One weight for each distinct pair of ends, in ascending order of the pairs."""
+    keys = ends[0].astype(np.int64) * len(names) + ends[1]
+    order = np.argsort(keys, kind="stable")
+    weights, starts = weights[order], np.flatnonzero(np.diff(keys[order], prepend=-1))
     least, most = np.minimum.reduceat(weights, starts), np.maximum.reduceat(weights, starts)
     for faulty, cause in (
         (~(np.isfinite(most) & (least > 0)), "has a negative or non-finite weight. Mend it, or set weighted = false"),
         ((least != most) & (repeats is None), 'repeats with different weights. Set repeats = "sum", "mean" or "max"'),
     ):
         if faulty.any():
-            tail, head = ends[:, faulty.argmax()].tolist()
+            head, tail = names[[side[order[starts[faulty.argmax()]]] for side in ends]].tolist()
             raise InputError(f"{origin}: the edge from {tail!r} to {head!r} {cause}.")
     if repeats in (None, "max"):
         return most
@@ -163,6 +164,11 @@ def compact(matrix: Any) -> sp.csr_array:
     return rows
 
 
+def is_connected(graph: Graph) -> bool:
+    # Breadth first misses the cache far less than the depth-first search for components.
+    return len(breadth_first_order(graph.adjacency, 0, return_predecessors=False)) == graph.size
+
+
 def components(graph: Graph) -> np.ndarray:
     """Each agent's component."""
     # On a symmetric matrix the strong components are the components, and need no transpose.
@@ -171,9 +177,9 @@ def components(graph: Graph) -> np.ndarray:
 
 def largest_component(graph: Graph) -> Graph:
     """Among equals, the one that holds the earliest agent."""
+    if is_connected(graph):
+        return graph
     labels = components(graph)
     keep = np.flatnonzero(labels == labels[np.bincount(labels)[labels].argmax()])
-    if len(keep) == graph.size:
-        return graph
     notice = f"Kept the largest component: {len(keep):,} of {graph.size:,} nodes."
     return Graph(compact(graph.adjacency[keep][:, keep]), graph.names[keep], graph.weighted, (*graph.notices, notice))

@@ -11,6 +11,7 @@ import numpy as np
 
 from tokenwalk import limits
 from tokenwalk.errors import InputError, unknown
+from tokenwalk.inputs.barabasi_albert import barabasi_albert
 from tokenwalk.inputs.edges import require_size
 from tokenwalk.inputs.text import blame
 
@@ -147,6 +148,8 @@ def generator_summaries() -> dict[str, str]:
 def _function(name: str) -> Callable[..., Any]:
     if name in _registered:
         return _registered[name]
+    if name == "barabasi-albert":
+        return barabasi_albert
     import networkx as nx
 
     return getattr(nx, _GENERATORS[name].function or f"{name.replace('-', '_')}_graph")

@@ -15,6 +15,7 @@ from tokenwalk.inputs.delimited import Delimited, TextOptions
 from tokenwalk.inputs.edge_lists import read_edge_list, without_attribute_dictionaries
 from tokenwalk.inputs.edges import Edges, matrix_edges, networkx_edges
 from tokenwalk.inputs.numbered_graphs import labelled, read_matrix_market, read_pajek
+from tokenwalk.inputs.sources import refuse_keys
 from tokenwalk.inputs.text import blame, decode, unpack
 
 GraphFormat = Literal[
@@ -34,6 +35,7 @@ _SIGNATURES = {
     "pajek": r"^[ \t]*\*vertices\b",
     "gml": r"(^|\s)graph\s*\[",
 }
+_TABLE_KEYS = [*TextOptions.model_fields, "columns"]
 _FOREIGN = re.compile(r'\s*(<[?!]|<html|\{\s*"|\[\s*[\[{]|(strict\s+)?(di)?graph\b.*\{)', re.IGNORECASE)
 
 
@@ -47,6 +49,7 @@ def read_graph_file(path: Path, options: GraphFileOptions, weighted: bool) -> tu
     origin = str(path)
     content, extension = unpack(path)
     if options.format == "npz" or (extension == ".npz" and not options.format):
+        refuse_keys(options, _TABLE_KEYS, f"is for text, but {origin} holds NumPy arrays")
         arrays = read_arrays(origin, content)
         if len(arrays) != 1:
             raise InputError(f"{origin} holds the arrays {list(arrays)}. Save the adjacency matrix alone.")
@@ -56,6 +59,10 @@ def read_graph_file(path: Path, options: GraphFileOptions, weighted: bool) -> tu
     opening = text[:5000]
     signed = (name for name, mark in _SIGNATURES.items() if re.search(mark, opening, re.IGNORECASE | re.MULTILINE))
     kind: str | None = options.format or next(signed, _EXTENSIONS.get(extension))
+    if kind in ("gml", "graphml", "gexf", "pajek"):
+        refuse_keys(options, _TABLE_KEYS, f"is for edge lists, but {origin} is in the format {kind}")
+    elif kind not in (None, "edge-list"):
+        refuse_keys(options, ["columns"], f"is for edge lists, but {origin} is in the format {kind}")
     if kind in ("gml", "graphml", "gexf"):
         return _read_markup(origin, kind, content, text, weighted), kind
     del content
@@ -81,10 +88,16 @@ def _read_markup(origin: str, kind: str, content: bytes, text: str, weighted: bo
         if kind == "gml":
             # NetworkX refuses repeated edges unless the file says that it has them.
             text = re.sub(r"\bmultigraph\s+[01]\b", "", text)
+            # It also reads 1e-05 as 1, followed by a key named e.
+            text = re.sub(r"\b((?:[wW]eight|value)\s+[+-]?\d+)(?=[eE][+-]?\d)", r"\1.0", text)
             graph = nx.parse_gml(re.sub(r"(?m)^([^\"#\n]*\bgraph\s*\[)", r"\1 multigraph 1 ", text, count=1), "id")
         else:
             graph = (nx.read_graphml if kind == "graphml" else nx.read_gexf)(io.BytesIO(content))
-    edge_keys = {str(key) for *_, attributes in graph.edges(data=True) for key in attributes}
+    defaults = graph.graph.get("edge_default", {}) if kind == "graphml" else {}
+    edge_keys = set()
+    for *_, attributes in graph.edges(data=True):
+        attributes.update(defaults | attributes)
+        edge_keys |= set(attributes)
     weight = next((key for key in ("weight", "Weight", "value") if key in edge_keys), "weight")
     edges = networkx_edges(graph, origin, weighted, weight)
     labels = [node.get("label", node.get("name")) for node in graph.nodes.values()]

@@ -13,7 +13,15 @@ from pydantic import ConfigDict, field_validator, model_validator
 
 from tokenwalk.errors import InputError, unknown
 from tokenwalk.inputs.catalogue import catalogue, fetch
-from tokenwalk.inputs.edges import Edges, components, largest_component, matrix_edges, networkx_edges, simple_graph
+from tokenwalk.inputs.edges import (
+    Edges,
+    components,
+    is_connected,
+    largest_component,
+    matrix_edges,
+    networkx_edges,
+    simple_graph,
+)
 from tokenwalk.inputs.generators import checked_arguments, generate, generator_summaries, register_generator
 from tokenwalk.inputs.graph import Graph
 from tokenwalk.inputs.graph_files import GraphFileOptions, read_graph_file
@@ -82,8 +90,8 @@ def register_graph(name: str, function: Callable[..., Any]) -> None:
 def load_graph(options: GraphOptions, base: Path) -> Graph:
     """The graph, which must be connected."""
     graph = read_graph(options, base)
-    labels = components(graph)
-    if labels.any():
+    if not is_connected(graph):
+        labels = components(graph)
         sizes = np.bincount(labels)
         listed = ", ".join(map(str, np.sort(sizes)[:-11:-1])) + ", ..." * (len(sizes) > 10)
         smallest = graph.names[labels == sizes.argmin()][:3].tolist()
@@ -132,7 +140,8 @@ def _is_graph_object(source: Any) -> bool:
 
 
 def _from_object(source: Any, origin: str, options: GraphOptions) -> Graph:
-    edges: Edges
+    if isinstance(source, Edges):
+        return simple_graph(source, origin, options.weighted, options.repeats)
     if not _is_graph_object(source):
         raise InputError(f"{origin} is a {type(source).__name__}, not a NetworkX graph or an adjacency matrix.")
     if isinstance(source, Graph):

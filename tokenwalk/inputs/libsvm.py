@@ -14,13 +14,11 @@ from tokenwalk.inputs.edges import compact
 from tokenwalk.inputs.table import Table
 
 _FEWER = "Renumber or hash the features."
+_ROW = re.compile(r"(?m)^[ \t]*[^\s#,;]+([ \t]+qid:\d+)?[ \t]+\d+:([^\s:;]+[ \t]+\d+:|[^\s:;,]+[ \t]*(#|$))")
 
 
 def is_libsvm(text: str) -> bool:
-    return (
-        re.search(r"(?m)^[ \t]*[^\s#,;]+([ \t]+qid:\d+)?[ \t]+\d+:[^\s:;]+([ \t]+\d+:|[ \t]*(#|$))", text[:100_000])
-        is not None
-    )
+    return _ROW.search(text[:100_000]) is not None
 
 
 def read_libsvm(origin: str, text: str, width: int | None, skip: int = 0) -> Dataset:

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from tokenwalk.errors import InputError
 from tokenwalk.inputs.delimited import Delimited, Row, TextOptions
@@ -50,10 +51,10 @@ def read_matrix_market(origin: str, text: str, options: TextOptions) -> Edges:
     else:
         tails, heads = _positions(table, size)
         valued = table.frame.shape[1] > 2 and not table.is_blank(2)
+        if not (valued or general):
+            return Edges(names, tails, heads)
         weights = table.numbers(2, _MEND) if valued else np.ones(declared)
     if general:
-        from scipy.sparse import coo_array
-
         return replace(matrix_edges(coo_array((weights, (tails, heads)), shape=(size, size)), origin), names=names)
     present = weights != 0
     return Edges(names, tails[present], heads[present], weights[present])
@@ -62,7 +63,8 @@ def read_matrix_market(origin: str, text: str, options: TextOptions) -> Edges:
 def _positions(table: Table, size: int) -> list[np.ndarray]:
     if table.frame.shape[1] < 2:
         raise InputError(f"{table.origin}, {table.locate(0)}, has one field, but an edge has two nodes. {_MEND}")
-    ends = [table.numbers(column, _MEND) for column in (0, 1)]
+    whole = all(table.frame[column].dtype.kind == "i" for column in (0, 1))
+    ends = [table.frame[column].to_numpy() if whole else table.numbers(column, _MEND) for column in (0, 1)]
     for column, ids in enumerate(ends):
         if (wrong := (ids < 1) | (ids > size) | (ids != np.round(ids))).any():
             row = int(wrong.argmax())

@@ -8,6 +8,7 @@ from tokenwalk.errors import InputError, unknown
 from tokenwalk.inputs.data_sources import DataOptions
 from tokenwalk.inputs.dataset import Dataset
 from tokenwalk.inputs.graph import Graph
+from tokenwalk.inputs.text import tidy
 
 _MOST_CLASSES = 100
 _LABEL_BINS = 10
@@ -62,10 +63,10 @@ def _dirichlet(labels: np.ndarray, agents: int, alpha: float, random: np.random.
 
 
 def _by_name(owners: np.ndarray, graph: Graph, key: str) -> np.ndarray:
-    agent_of = {str(name): agent for agent, name in enumerate(graph.names.tolist())}
+    agent_of = {tidy(str(name)): agent for agent, name in enumerate(graph.names.tolist())}
     if len(agent_of) < graph.size:
         raise InputError(f"{key}: two of the graph's nodes have the same name as text. Rename one.")
-    names = [str(owner) for owner in owners.tolist()]
+    names = [tidy(str(owner)) for owner in owners.tolist()]
     for name in dict.fromkeys(names):
         # A column of whole numbers often comes back as 3.0.
         if (agent := agent_of.get(name, agent_of.get(re.sub(r"(?<=\d)[.,]0+$", "", name)))) is None:

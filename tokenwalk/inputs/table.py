@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tokenwalk.errors import InputError, unknown
+from tokenwalk.inputs.text import tidy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +33,11 @@ def parse_number(cell: str, decimal: str | None = None) -> float | None:
         return float(cell.replace(",", ".") if decimal == "," else cell)
     except ValueError:
         return _TRUTH.get(cell.lower())
+
+
+def is_entry(cell: str) -> bool:
+    """Whether the cell has a value under either decimal mark."""
+    return any(parse_number(cell, mark) is not None for mark in ".,")
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,8 @@ class Table:
 
     def find(self, choice: str | int, key: str) -> int:
         """The column with this name, in any letter case, or with this number, counted from 1."""
-        names = [self.name(column) for column in self.frame]
-        wanted = str(choice).strip()
+        names = [tidy(self.name(column)) for column in self.frame]
+        wanted = tidy(str(choice))
         found = [column for column, name in enumerate(names) if name == wanted]
         found = found or [column for column, name in enumerate(names) if name.casefold() == wanted.casefold()]
         if len(found) > 1:
@@ -70,12 +76,12 @@ class Table:
         raise InputError(f"{self.origin}, {key}: {unknown('column', choice, map(_printable, names))}")
 
     def words(self, column: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's position among the column's distinct cells, and those cells without surrounding space."""
+        """Each row's position among the column's distinct cells, and those cells, tidied."""
         codes, cells = self.spell(column).factorize()
-        return codes, np.array([cell.strip() for cell in cells.tolist()], dtype=object)
+        return codes, np.array([tidy(cell) for cell in cells.tolist()], dtype=object)
 
     def is_blank(self, column: int) -> bool:
-        return self.frame[column].dtype.kind == "O" and not any(self.words(column)[1])
+        return self.frame[column].dtype.kind == "O" and not any(map(str.strip, self.spell(column)))
 
     def numbers(self, column: int, remedy: str, blank: float = np.nan) -> np.ndarray:
         """The column as finite floats. `remedy` is what to do about text."""
@@ -94,7 +100,7 @@ class Table:
             raise self.fault(row, column, f"{state}. Fill the cell or delete the row.")
         if np.isinf(values[row]):
             raise self.fault(row, column, f"is not finite ({cell!r:.40}). Mend the cell or delete the row.")
-        if any(parse_number(cell, mark) is not None for mark in ".,"):
+        if is_entry(cell):
             remedy = 'Its decimal mark is in doubt: use one throughout, and set decimal = "," or decimal = ".".'
         raise self.fault(row, column, f"is text, not a number ({cell!r:.40}). {remedy}")
 

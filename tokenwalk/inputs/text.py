@@ -4,8 +4,10 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import re
 import tarfile
+import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ from tokenwalk import limits
 from tokenwalk.errors import InputError
 
 FILE_BYTES = 2**31
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
@@ -46,16 +49,24 @@ def read_text(path: Path) -> str:
 
 def decode(content: bytes, origin: object) -> str:
     """The text, with every line ending as a line feed."""
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
+    # Numbers and names look like noise to a guesser of languages, so none is too noisy, and Unicode comes first.
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{origin} is not text in UTF-8, UTF-16 or Windows-1252. Save it as plain text in UTF-8.")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def tidy(cell: str) -> str:
+    """Without the differences that no reader can see: surrounding space, no-break spaces, how accents are composed."""
+    return (cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " ")).strip()
 
 
 def unpack(path: Path) -> tuple[bytes, str]:
     """The content inside any compression or archive, and its extension in lower case."""
     name = Path(path).name
     with blame(path, "cannot be read"), Path(path).open("rb") as file:
+        require_bytes(Path(path).stat().st_size, path)
         content = _read_within_limit(file, path)
     with blame(path, "is truncated or damaged"):
         for signature, decompress in _DECOMPRESSORS.items():
@@ -65,6 +76,7 @@ def unpack(path: Path) -> tuple[bytes, str]:
             archive = zipfile.ZipFile(io.BytesIO(content))
             members = [member.filename for member in archive.infolist() if not member.is_dir()]
             if all(member.endswith(".npy") for member in members):
+                require_bytes(sum(member.file_size for member in archive.infolist()), path)
                 return content, ".npz"
             name = _only_member(members, path)
             content = _read_within_limit(archive.open(name), path)
@@ -77,10 +89,14 @@ def unpack(path: Path) -> tuple[bytes, str]:
     return content, PurePosixPath(_PACKAGING.sub("", name.lower())).suffix
 
 
+def require_bytes(amount: int, path: object) -> None:
+    limits.require(amount, FILE_BYTES, f"Bytes in {path}", "Pass it from Python as an array.")
+
+
 def _read_within_limit(stream: IO[bytes], path: Path) -> bytes:
     content = io.BytesIO()
     while block := stream.read(2**24):
-        limits.require(content.tell() + len(block), FILE_BYTES, f"Bytes in {path}", "Pass it from Python as an array.")
+        require_bytes(content.tell() + len(block), path)
         content.write(block)
     return content.getvalue()
 
