@@ -1,0 +1,49 @@
+"""The files beside TOKENWALK_DATA, which come with their right readings."""
+
+import json
+
+import numpy as np
+import pytest
+from inputs.reading import DATA, data_of, graph_of, needs_data, rows_of
+
+from tokenwalk.errors import InputError
+from tokenwalk.inputs.data_sources import DataOptions
+from tokenwalk.inputs.graph_sources import GraphOptions
+from tokenwalk.inputs.inspection import inspect_data, inspect_graph
+
+FOLDER = DATA.parent / "inputs"
+LISTING = FOLDER / "expected.json"
+EXPECTED = json.loads(LISTING.read_text(encoding="utf-8")) if LISTING.is_file() else {"graph": {}, "data": {}}
+READERS = {"graph": (inspect_graph, GraphOptions), "data": (inspect_data, DataOptions)}
+
+
+@pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind in READERS for name in EXPECTED[kind]])
+def test_each_file_gives_its_entry(kind, name):
+    (inspect, options), entry = READERS[kind], EXPECTED[kind][name]
+    if "error" in entry:
+        with pytest.raises(InputError, match=f"{name}.*{entry['error']}"):
+            inspect(options(source=name), FOLDER / kind)
+    else:
+        reading = inspect(options(source=name), FOLDER / kind)
+        assert {key: reading[key] for key in entry} == entry
+
+
+@pytest.mark.parametrize("name", [name for name, entry in EXPECTED["data"].items() if "error" not in entry])
+def test_every_readable_table_is_the_same_data(name):
+    clean, dataset = np.loadtxt(FOLDER / "data/clean.csv", delimiter=",", skiprows=1), data_of(FOLDER / "data" / name)
+    assert rows_of(dataset) == clean[:, :-1].tolist()
+    assert (dataset.labels == dataset.labels.max()).tolist() == (clean[:, -1] == 1).tolist()
+
+
+@needs_data
+def test_wiki_vote():
+    graph = graph_of("wiki-vote")
+    assert (graph.size, graph.edge_count, graph.degree.max(), (graph.degree == 1).sum()) == (889, 2914, 102, 191)
+
+
+@needs_data
+def test_the_first_rows_of_a9a_keep_the_whole_files_width():
+    dataset = data_of("a9a", rows=889)
+    assert dataset.features.shape == (889, 123)
+    assert dataset.features.indices.max() < 122
+    assert set(dataset.labels) == {-1, 1}
