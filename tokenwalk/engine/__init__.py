@@ -1,0 +1,1 @@
+"""Compiles a recursion, and advances batches of its trials."""

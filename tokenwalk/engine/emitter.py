@@ -1,0 +1,419 @@
+"""Writes a program's loop over trials and steps in LLVM's language.
+
+A group of trials advances together. A number is one LLVM vector, with a trial in each lane. A vector is computed
+for one trial at a time, a chunk of coordinates after another, in as few passes as its inner products allow.
+"""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from tokenwalk.engine.lanes import DOUBLE, GOLDEN, INT32, INT64, Lanes, like, vector
+from tokenwalk.engine.layout import CHUNK, Layout, padded
+from tokenwalk.engine.program import SHORT_TABLE, SLOT
+from tokenwalk.expressions.value import ELEMENTWISE, Value, ordered
+
+# The kernel's one argument is an array of these, then three addresses for each of the program's resources.
+ARGUMENTS = (
+    "steps",
+    "done",
+    "agents",
+    "slow",
+    "fast",
+    "trials",
+    "padded",
+    "keys",
+    "numbers",
+    "vectors",
+    "scratch",
+    "failure",
+)
+_ELEMENTS = {"agents": INT32, "keys": INT64} | dict.fromkeys(
+    ("slow", "fast", "numbers", "vectors", "scratch", "failure"), DOUBLE
+)
+_UNROLLED_CHUNKS = 4
+
+Address = Callable[[Any], Any]
+
+
+class Emitter(Lanes):
+    def __init__(self, builder: Any, layout: Layout, arguments: Any) -> None:
+        super().__init__(builder)
+        self.layout, self.program, self.lanes = layout, layout.program, layout.lanes
+        arguments = builder.inttoptr(arguments, INT64.as_pointer())
+        given = [self.item(arguments, at) for at in range(len(ARGUMENTS) + 3 * len(self.program.resources))]
+        self.given = {
+            name: builder.inttoptr(number, _ELEMENTS[name].as_pointer()) if name in _ELEMENTS else number
+            for name, number in zip(ARGUMENTS, given)
+        }
+        self.addresses = {thing: given[len(ARGUMENTS) + 3 * at :] for at, thing in enumerate(self.program.resources)}
+        self.scratch_size = 0
+        self.numbers: dict[Value, Any] = {}
+        self.spilled: dict[tuple[Value, Any], Any] = {}
+        self.stored: dict[Value, Address] = {}
+        self.ready: set[Value] = set()
+
+    def emit(self) -> None:
+        b, given = self.builder, self.given
+        with self.loop(given["padded"], step=self.lanes) as self.first:
+            left = b.sub(given["trials"], self.first)
+            self.active = b.select(b.icmp_signed("<", left, INT64(self.lanes)), left, INT64(self.lanes))
+            homes = {
+                variable: self.at(self.at(given["numbers"], given["padded"], row), self.first)
+                for variable, row in self.layout.numbers.items()
+            }
+            self.registers = {variable: self.local(self.load(home, self.lanes)) for variable, home in homes.items()}
+            with self.loop(given["steps"]) as self.step:
+                self.prepare([self.program.updates[variable] for variable in homes])
+                self.update_vectors()
+                for variable, register in self.registers.items():
+                    b.store(self.numbers[self.program.updates[variable]], register)
+            for variable, home in homes.items():
+                self.store(b.load(self.registers[variable]), home)
+
+    def update_vectors(self) -> None:
+        updates = {variable: self.program.updates[variable] for variable in self.layout.vectors}
+        self.prepare([*updates, *updates.values()])
+        targets = [(self.stored[variable], value) for variable, value in updates.items()]
+        # Writing in place is safe only while each coordinate depends on the same coordinate alone.
+        if any(value.op in ("part", "matvec") for value in ordered(updates.values(), lambda value: value.width == 1)):
+            for value in updates.values():
+                self.materialise(value, copy=True)
+        for width in dict.fromkeys(variable.width for variable in updates):
+            self.write([(target, value) for target, value in targets if value.width == width])
+
+    # What must be done before a pass over coordinates
+
+    def prepare(self, values: list[Value]) -> None:
+        """Compute every number that `values` need, and every vector that cannot be had chunk by chunk."""
+        for value in ordered(values, self.ready.__contains__):
+            if value.op == "total" and value not in self.ready:
+                self.sum_over_rows(value.args[2])
+        for value in ordered(values, self.ready.__contains__):
+            if value in self.ready:
+                continue
+            if value.op == "call":
+                self.call(value)
+            elif value.width == 1:
+                self.numbers[value] = self.number(value)
+            else:
+                self.locate(value)
+            self.ready.add(value)
+
+    def locate(self, value: Value) -> None:
+        if value.op == "variable":
+            start = self.at(self.given["vectors"], self.layout.vectors[value])
+            self.stored[value] = lambda lane: self.at(start, self.builder.add(self.first, lane), self.layout.stride)
+        elif value.op == "lookup" and value.data.sparse:
+            self.expand_sparse_row(value)
+        elif value.op == "lookup":
+            table, rows = self.table(value.data), self.spill(value.args[0], INT32)
+            self.stored[value] = lambda lane: self.at(table, self.item(rows, lane), padded(value.width))
+        elif value.op == "part":
+            whole = self.materialise(value.args[0])
+            self.stored[value] = lambda lane: self.at(whole(lane), int(value.args[1].data))
+        elif value.op == "matvec":
+            self.materialise(value.args[1])
+            self.spill(value.args[0], INT32)
+        elif value.op == "uniform":
+            self.spilled[value, INT64] = self.on_stack(self.seeds(value))
+        else:
+            for arg in value.args:
+                if arg.width == 1 and arg.op != "constant":
+                    self.spill(arg)
+
+    def table(self, table: Any, which: int = 0) -> Any:
+        return self.builder.inttoptr(self.addresses[table][which], (DOUBLE, INT32, INT64)[which].as_pointer())
+
+    def on_stack(self, lanes: Any) -> Any:
+        return self.builder.bitcast(self.local(lanes), lanes.type.element.as_pointer())
+
+    def spill(self, value: Value, element: Any = DOUBLE) -> Any:
+        """A number's lanes in memory, where one trial's pass can read its own."""
+        if (value, element) not in self.spilled:
+            self.spilled[value, element] = self.on_stack(self.whole(value) if element == INT32 else self.numbers[value])
+        return self.spilled[value, element]
+
+    def whole(self, value: Value) -> Any:
+        return self.builder.fptosi(self.numbers[value], vector(self.lanes, INT32))
+
+    def scratch(self, width: int) -> Address:
+        start = self.at(self.given["scratch"], self.scratch_size)
+        self.scratch_size += padded(self.lanes * padded(width))
+        return lambda lane: self.at(start, lane, padded(width))
+
+    def materialise(self, value: Value, copy: bool = False) -> Address:
+        if copy or value not in self.stored:
+            place = self.scratch(value.width)
+            self.write([(place, value)])
+            self.stored[value] = place
+        return self.stored[value]
+
+    # Numbers
+
+    def number(self, value: Value) -> Any:
+        b = self.builder
+        match value.op:
+            case "constant":
+                return vector(self.lanes)([value.data] * self.lanes)
+            case "variable":
+                return b.load(self.registers[value])
+            case "agent":
+                row = self.at(self.given["agents"], b.mul(self.step, self.given["trials"]))
+                return b.sitofp(self.load(self.at(row, self.first), self.lanes), vector(self.lanes))
+            case "step_size":
+                return self.splat(self.item(self.given[("slow", "fast")[value.data]], self.step), self.lanes)
+            case "update_number":
+                return self.splat(b.sitofp(b.add(b.add(self.given["done"], self.step), INT64(1)), DOUBLE), self.lanes)
+            case "uniform":
+                return self.fraction(self.seeds(value))
+            case "lookup":
+                return self.gather(value)
+            case "part":
+                whole = self.materialise(value.args[0])
+                return self.by_lane(lambda lane: self.item(whole(lane), int(value.args[1].data)))
+            case "dot":
+                for arg in value.args:
+                    if arg.op != "constant":
+                        self.materialise(arg)
+                return self.by_lane(lambda lane: self.inner_product(value, lane))
+        return self.arithmetic(value, self.numbers.__getitem__)
+
+    def arithmetic(self, value: Value, get: Callable[[Value], Any]) -> Any:
+        if value.op in ("add", "subtract"):
+            for position in (1, 0):
+                if (
+                    (product := value.args[position]).op == "multiply"
+                    and product.width == value.width
+                    and product not in self.stored
+                ):
+                    a, b, c = *map(get, product.args), get(value.args[1 - position])
+                    if value.op == "subtract":
+                        a, c = (self.builder.fneg(a), c) if position else (a, self.builder.fneg(c))
+                    return self.fma(a, b, c)
+        if value.op == "log" and value.args[0].op == "uniform":
+            return self.log_of_fraction(get(value.args[0]))
+        return self.elementwise(value.op, [get(arg) for arg in value.args])
+
+    def gather(self, value: Value) -> Any:
+        b, table, rows = self.builder, self.table(value.data), self.whole(value.args[0])
+        if (length := len(value.data.array)) <= SHORT_TABLE:
+            choices = [self.splat(self.item(table, row), self.lanes) for row in range(length)]
+            for bit in range((length - 1).bit_length()):
+                odd = b.icmp_signed("!=", b.and_(rows, like(rows, 1 << bit)), like(rows, 0))
+                pairs = [choices[at : at + 2] for at in range(0, len(choices), 2)]
+                choices = [b.select(odd, pair[1], pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]
+            return choices[0]
+        positions, found = self.spill(value.args[0], INT32), vector(self.lanes)(ir.Undefined)
+        for lane in range(self.lanes):
+            found = b.insert_element(found, self.item(table, self.item(positions, lane)), INT32(lane))
+        return found
+
+    def seeds(self, value: Value) -> Any:
+        """Random bits from the trial's key, the update's number, the stream and the slot alone."""
+        b, keys = self.builder, self.load(self.at(self.given["keys"], self.first), self.lanes)
+        update = self.splat(b.mul(b.add(self.given["done"], self.step), INT64(GOLDEN)), self.lanes)
+        stream = self.mix(b.add(self.mix(b.xor(keys, like(keys, zlib.crc32(value.data.encode())))), update))
+        if value.args[0].op == "constant":
+            return stream
+        return self.mix(b.add(stream, b.mul(b.sext(self.whole(value.args[0]), keys.type), like(keys, GOLDEN))))
+
+    @contextmanager
+    def each_lane(self) -> Iterator[Any]:
+        """Each trial of the group, or within a loop over rows each trial that still has a row."""
+        with self.loop(self.active) as lane:
+            if SLOT not in self.ready or self.count.op == "constant":
+                yield lane
+            else:
+                with self.builder.if_then(self.builder.icmp_signed("<", self.slot, self.item(self.counts, lane))):
+                    yield lane
+
+    def by_lane(self, compute: Callable[[Any], Any]) -> Any:
+        results = self.on_stack(vector(self.lanes)(None))
+        with self.each_lane() as lane:
+            self.builder.store(compute(lane), self.at(results, lane))
+        return self.load(results, self.lanes)
+
+    # Vectors
+
+    def chunks(self, width: int, body: Callable[[Any, int], None], together: int = 1) -> None:
+        """Call `body(offset, length)` over a vector, in runs of `together` chunks."""
+        run = CHUNK * together
+        looped = width // run * run if width > CHUNK * _UNROLLED_CHUNKS else 0
+        if looped:
+            with self.loop(looped, step=run) as offset:
+                body(offset, run)
+        for offset in range(looped, width, CHUNK):
+            body(offset, min(CHUNK, width - offset))
+
+    def reader(self, lane: Any, offset: Any, length: int) -> Callable[[Value], Any]:
+        """What computes one chunk of any prepared vector, for one trial."""
+        known: dict[Value, Any] = {}
+
+        def is_given(value: Value) -> bool:
+            return value in known or value in self.stored or value.width == 1 or value.op not in ELEMENTWISE
+
+        def get(value: Value) -> Any:
+            for inner in ordered([value], is_given):
+                known[inner] = self.arithmetic(inner, get)
+            if value not in known:
+                known[value] = self.given_chunk(value, lane, offset, length)
+            return known[value]
+
+        return get
+
+    def given_chunk(self, value: Value, lane: Any, offset: Any, length: int) -> Any:
+        if value.op == "constant":
+            return vector(length)([value.data] * length)
+        if value.width == 1:
+            return self.splat(self.item(self.spilled[value, DOUBLE], lane), length)
+        if value in self.stored:
+            return self.load(self.at(self.stored[value](lane), offset), length)
+        if value.op == "uniform":
+            return self.random_chunk(self.item(self.spilled[value, INT64], lane), offset, length)
+        return self.matvec(value, lane, offset, length)
+
+    def write(self, targets: list[tuple[Address, Value]]) -> None:
+        """One pass that computes vectors of one width, and only then stores them."""
+        with self.each_lane() as lane:
+            starts = [address(lane) for address, _ in targets]
+
+            def body(offset: Any, length: int) -> None:
+                get = self.reader(lane, offset, length)
+                for start, chunk in zip(starts, [get(value) for _, value in targets]):
+                    self.store(chunk, self.at(start, offset))
+
+            self.chunks(targets[0][1].width, body, together=2)
+
+    def inner_product(self, value: Value, lane: Any) -> Any:
+        b, width = self.builder, value.args[0].width
+        short = min(CHUNK, padded(width))
+        sums = {length: self.local(vector(length)([-0.0] * length)) for length in (short, 4 * CHUNK)}
+
+        def body(offset: Any, length: int) -> None:
+            size = max(length, short)
+            factors = [self.widen(factor, size) for factor in map(self.reader(lane, offset, length), value.args)]
+            b.store(self.fma(*factors, b.load(sums[size])), sums[size])
+
+        self.chunks(width, body, together=4)
+        total, long = b.load(sums[short]), b.load(sums[4 * CHUNK])
+        for offset in range(0, 4 * CHUNK * (width > CHUNK * _UNROLLED_CHUNKS), CHUNK):
+            total = b.fadd(total, self.shuffle(long, range(offset, offset + CHUNK)))
+        return self.total(total)
+
+    def matvec(self, value: Value, lane: Any, offset: Any, length: int) -> Any:
+        which, factors = self.item(self.spilled[value.args[0], INT32], lane), self.stored[value.args[1]](lane)
+        b, stride, columns = self.builder, padded(value.width), value.args[1].width
+        matrix = self.at(self.at(self.table(value.data), which, stride * columns), offset)
+        total = self.local(vector(length)(None))
+        with self.loop(columns, unroll=columns <= CHUNK) as column:
+            factor = self.splat(self.item(factors, column), length)
+            b.store(self.fma(self.load(self.at(matrix, column, stride), length), factor, b.load(total)), total)
+        return b.load(total)
+
+    def random_chunk(self, seed: Any, offset: Any, length: int) -> Any:
+        b = self.builder
+        start = self.splat(INT64(offset) if isinstance(offset, int) else offset, length)
+        coordinates = b.add(start, vector(length, INT64)(list(range(length))))
+        return self.fraction(self.mix(b.add(self.splat(seed, length), b.mul(coordinates, like(start, GOLDEN)))))
+
+    @contextmanager
+    def nonzeros(self, table: Any, row: Any) -> Iterator[tuple[Any, Any]]:
+        """Each column and entry of one sparse row."""
+        starts = self.at(self.table(table, 2), row)
+        with self.loop(self.item(starts, 1), self.item(starts, 0)) as position:
+            yield self.item(self.table(table, 1), position), self.item(self.table(table), position)
+
+    def clear(self, place: Address, width: int) -> None:
+        with self.each_lane() as lane:
+            self.chunks(width, lambda offset, length: self.store(vector(length)(None), self.at(place(lane), offset)))
+
+    def expand_sparse_row(self, value: Value) -> None:
+        place, rows = self.scratch(value.width), self.spill(value.args[0], INT32)
+        self.clear(place, value.width)
+        with self.each_lane() as lane, self.nonzeros(value.data, self.item(rows, lane)) as (column, entry):
+            self.builder.store(entry, self.at(place(lane), column))
+        self.stored[value] = place
+
+    def call(self, value: Value) -> None:
+        """Call a compiled function on each trial. If it fails, its arguments are kept, to name the error."""
+        b, size = self.builder, sum(arg.width for arg in value.args)
+        packed, results, position = self.scratch(size), self.scratch(value.width), 0
+        for arg in value.args:
+            if arg.width == 1:
+                self.spill(arg)
+            self.write([(lambda lane, at=position: self.at(packed(lane), at), arg)])  # type: ignore[misc]
+            position += arg.width
+        signature = ir.FunctionType(INT32, [DOUBLE.as_pointer()] * 2)
+        function, failure = b.inttoptr(self.addresses[value.data][0], signature.as_pointer()), self.given["failure"]
+        with self.each_lane() as lane:
+            failed = b.icmp_signed("!=", b.call(function, [packed(lane), results(lane)]), INT32(0))
+            with b.if_then(failed, likely=False):
+                b.store(DOUBLE(self.program.resources.index(value.data)), failure)
+                cgutils.memcpy(b, self.at(failure, 1), packed(lane), INT64(size))
+        if value.width == 1:
+            self.numbers[value] = self.by_lane(lambda lane: b.load(results(lane)))
+        else:
+            self.stored[value] = results
+
+    # Rows
+
+    @contextmanager
+    def each_slot(self, count: Value, inside: list[Value]) -> Iterator[None]:
+        """A loop over the rows of a visit, in which `inside` is prepared. What does not vary is done before it."""
+        varying = ordered(inside, lambda value: not value.loops)
+        fixed = [arg for value in varying for arg in value.args if not arg.loops]
+        fixed += [value for value in inside if not value.loops]
+        self.prepare([count, *fixed])
+        for value in fixed:
+            if value.width > 1 and value.op != "constant":
+                self.materialise(value)
+        b, self.count, self.counts = self.builder, count, self.spill(count, INT32)
+        reduce = ir.FunctionType(INT32, [vector(self.lanes, INT32)])
+        most = b.call(
+            cgutils.get_or_insert_function(b.module, reduce, f"llvm.vector.reduce.smax.v{self.lanes}i32"),
+            [self.whole(count)],
+        )
+        before = (dict(self.numbers), dict(self.spilled), dict(self.stored), set(self.ready))
+        with self.loop(b.sext(most, INT64)) as self.slot:
+            slot, last = (
+                self.splat(b.sitofp(self.slot, DOUBLE), self.lanes),
+                b.fsub(self.numbers[count], like(self.numbers[count], 1.0)),
+            )
+            self.has_row = b.fcmp_ordered("<=", slot, last)
+            self.numbers[SLOT] = b.select(self.has_row, slot, last)
+            self.ready.add(SLOT)
+            self.prepare(inside)
+            yield
+        self.numbers, self.spilled, self.stored, self.ready = before
+
+    def sum_over_rows(self, count: Value) -> None:
+        """One loop for every total that waits for no other."""
+        b = self.builder
+
+        def pending(values: Iterable[Value]) -> list[Value]:
+            return [value for value in ordered(values, self.ready.__contains__) if value.op == "total"]
+
+        group = [
+            total
+            for total in pending([*self.program.updates.values(), *self.program.sparse])
+            if not pending(total.args)
+        ]
+        sums = {value: self.local(vector(self.lanes)(None)) for value in group if value.width == 1}
+        vectors = [value for value in group if value.width > 1]
+        for value in vectors:
+            self.stored[value] = self.scratch(value.width)
+            self.clear(self.stored[value], value.width)
+        self.ready.update(vectors)
+        added = {value: value.args[0] if value in sums else value + value.args[0] * value.args[1] for value in group}
+        with self.each_slot(count, list(added.values())):
+            for value, total in sums.items():
+                b.store(b.select(self.has_row, b.fadd(b.load(total), self.numbers[added[value]]), b.load(total)), total)
+            for width in dict.fromkeys(value.width for value in vectors):
+                self.write([(self.stored[value], added[value]) for value in vectors if value.width == width])
+        self.numbers |= {value: b.load(total) for value, total in sums.items()}
+        self.ready.update(sums)

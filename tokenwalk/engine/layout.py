@@ -1,0 +1,59 @@
+"""Where a program's variables lie in memory, and how many trials advance together."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tokenwalk.engine.program import Program
+from tokenwalk.expressions.value import Value
+
+CHUNK = 8
+_CACHE_LINE = 64
+_FIRST_LEVEL_CACHE = 16 * 1024
+
+
+def padded(width: int) -> int:
+    """A length at which no chunk of a vector straddles two cache lines."""
+    return -(-width // CHUNK) * CHUNK if width > CHUNK else 1 << (width - 1).bit_length()
+
+
+def aligned_zeros(rows: int, width: int) -> np.ndarray:
+    memory = np.zeros(rows * width + CHUNK)
+    skip = -memory.ctypes.data % _CACHE_LINE // 8
+    return memory[skip : skip + rows * width].reshape(rows, width)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A number lies in `numbers[variable, trial]`, so trials fill the lanes; a vector along `vectors[trial]`."""
+
+    program: Program
+
+    @cached_property
+    def numbers(self) -> dict[Value, int]:
+        return {variable: row for row, variable in enumerate(v for v in self.program.updates if v.width == 1)}
+
+    @cached_property
+    def vectors(self) -> dict[Value, int]:
+        variables = sorted((v for v in self.program.updates if v.width > 1), key=lambda variable: -variable.width)
+        return dict(zip(variables, np.cumsum([0] + [padded(variable.width) for variable in variables]).tolist()))
+
+    @cached_property
+    def stride(self) -> int:
+        return padded(sum(padded(variable.width) for variable in self.vectors)) if self.vectors else 0
+
+    @cached_property
+    def lanes(self) -> int:
+        """Enough trials to hide each other's latency, and few enough to stay in the first-level cache."""
+        if not self.vectors:
+            return 32
+        if self.program.sparse:
+            return 16 if 8 * self.stride * 16 <= 2 * _FIRST_LEVEL_CACHE else 4
+        return next((lanes for lanes in (16, 8, 4) if 8 * self.stride * lanes <= _FIRST_LEVEL_CACHE), 2)
+
+    def view(self, numbers: np.ndarray, vectors: np.ndarray, variable: Value) -> np.ndarray:
+        """The variable's values, one row per trial."""
+        if variable.width == 1:
+            return numbers[self.numbers[variable]][:, None]
+        return vectors[:, self.vectors[variable] :][:, : variable.width]

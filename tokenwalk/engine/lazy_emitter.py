@@ -1,0 +1,77 @@
+"""The kernel for lazy vectors. They are interleaved, so one load reads a coordinate of each."""
+
+from typing import Any
+
+from tokenwalk.engine.emitter import Emitter
+from tokenwalk.engine.lanes import DOUBLE, INT32, vector
+from tokenwalk.engine.layout import Layout
+from tokenwalk.expressions.value import Value, node
+
+
+class LazyEmitter(Emitter):
+    def __init__(self, builder: Any, layout: Layout, arguments: Any) -> None:
+        super().__init__(builder, layout, arguments)
+        (self.vectors,) = layout.vectors
+        self.fold, self.row_count, self.row, *rest = self.program.sparse
+        self.depth = self.vectors.width // self.row.width
+        self.additions, self.frame = rest[: self.depth], rest[self.depth :]
+
+    def locate(self, value: Value) -> None:
+        if value is not self.row:
+            super().locate(value)
+
+    def number(self, value: Value) -> Any:
+        if value.op != "sparse_dot":
+            return super().number(value)
+        b, rows = self.builder, self.spill(self.row.args[0], INT32)
+        results = self.on_stack(vector(self.lanes * self.depth)(None))
+        with self.each_lane() as lane:
+            start, total = self.stored[self.vectors](lane), self.local(vector(self.depth)(None))
+            with self.nonzeros(self.row.data, self.item(rows, lane)) as (column, entry):
+                coordinate = self.load(self.at(start, column, self.depth), self.depth)
+                b.store(self.fma(coordinate, self.splat(entry, self.depth), b.load(total)), total)
+            self.store(b.load(total), self.at(results, lane, self.depth))
+        interleaved = self.load(results, self.lanes * self.depth)
+        for which in range(self.depth):
+            twin = node("sparse_dot", value.args, which)
+            self.numbers[twin] = self.shuffle(interleaved, range(which, self.lanes * self.depth, self.depth))
+            self.ready.add(twin)
+        return self.numbers[value]
+
+    def update_vectors(self) -> None:
+        b, depth = self.builder, self.depth
+        self.prepare([self.vectors, self.fold, *self.frame])
+        # Every row's margin is read before any row is added. A slot holds the row's number and its multiples.
+        slot_size = self.lanes * (depth + 1)
+        slots = self.scratch(self.program.most_rows * (depth + 1))(0)
+        with self.each_slot(self.row_count, [self.row.args[0], *self.additions]):
+            here = self.at(slots, self.slot, slot_size)
+            additions = [self.numbers[addition] for addition in self.additions]
+            order = (which * self.lanes + lane for lane in range(self.lanes) for which in range(depth))
+            self.store(self.shuffle(additions[0], order, additions[-1]), here)
+            self.store(self.whole(self.row.args[0]), self.at(here, self.lanes * depth))
+        folds, frame = self.spill(self.fold), [self.spill(entry) for entry in self.frame]
+        with self.each_lane() as lane:
+            start = self.stored[self.vectors](lane)
+            with b.if_then(b.fcmp_unordered("!=", self.item(folds, lane), DOUBLE(0)), likely=False):
+                self.fold_in([self.item(entry, lane) for entry in frame], start)
+            with self.loop(1 if self.row_count.is_constant(1) else self.item(self.counts, lane)) as slot:
+                here = self.at(slots, slot, slot_size)
+                addition = self.load(self.at(here, lane, depth), depth)
+                row = self.item(b.bitcast(self.at(here, self.lanes * depth), INT32.as_pointer()), lane)
+                with self.nonzeros(self.row.data, row) as (column, entry):
+                    place = self.at(start, column, depth)
+                    self.store(self.fma(addition, self.splat(entry, depth), self.load(place, depth)), place)
+
+    def fold_in(self, frame: list[Any], start: Any) -> None:
+        depth = self.depth
+
+        def body(offset: Any, length: int) -> None:
+            old, new = self.load(self.at(start, offset), length), vector(length)(None)
+            for column in range(depth):
+                entries = [self.splat(frame[line * depth + column], 1) for line in range(depth)]
+                factors = self.shuffle(entries[0], (at % depth for at in range(length)), entries[-1])
+                new = self.fma(factors, self.shuffle(old, (at - at % depth + column for at in range(length))), new)
+            self.store(new, self.at(start, offset))
+
+        self.chunks(self.vectors.width, body)

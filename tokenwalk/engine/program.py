@@ -1,0 +1,136 @@
+"""One update of a recursion, spelt out in the operations that the kernel has."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tokenwalk.dynamics import TIMESCALES, Dynamics
+from tokenwalk.expressions.rows import AGENT, OWN_ROWS, average
+from tokenwalk.expressions.tracing import Opaque
+from tokenwalk.expressions.value import Table, Value, constant, flatten, node, rewrite, unflatten, variable
+from tokenwalk.optimizers.base import Projection
+
+STEP_SIZES = {"slow": node("step_size", (), 0), "fast": node("step_size", (), 1)}
+UPDATE_NUMBER = node("update_number")
+CHAIN_STATE = variable("chain")
+SLOT = node("slot", (), OWN_ROWS)
+
+# Up to this length a table is compared with, entry by entry, where a longer one would be read lane by lane.
+SHORT_TABLE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Each variable's next value. `sparse` is what a step adds to the vectors where they are kept lazily."""
+
+    updates: dict[Value, Value]
+    sparse: tuple[Value, ...] = ()
+    most_rows: int = 1
+
+    @cached_property
+    def graph(self) -> tuple[list[Any], list[int]]:
+        return flatten([*self.updates, *self.updates.values(), *self.sparse])
+
+    @cached_property
+    def resources(self) -> list[Table | Opaque]:
+        """The tables and functions whose addresses the kernel is given."""
+        return list(dict.fromkeys(data for _, _, data, _ in self.graph[0] if isinstance(data, Table | Opaque)))
+
+    @cached_property
+    def structure(self) -> str:
+        """Programs that agree in this share a kernel."""
+
+        def shape(data: Any) -> Any:
+            if isinstance(data, Table):
+                length, *rest = data.array.shape
+                return self.resources.index(data), data.sparse, min(length, SHORT_TABLE + 1) * (not rest), rest
+            return self.resources.index(data) if isinstance(data, Opaque) else data
+
+        listed, outputs = self.graph
+        return repr(([(op, args, shape(data), width) for op, args, data, width in listed], outputs, self.most_rows))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.graph, len(self.updates), self.most_rows)
+
+
+def _restore(graph: tuple[list[Any], list[int]], count: int, most_rows: int) -> Program:
+    values = unflatten(*graph)
+    return Program(dict(zip(values[:count], values[count : 2 * count])), tuple(values[2 * count :]), most_rows)
+
+
+def uniform(stream: str, slot: Value | None = None, width: int = 1) -> Value:
+    """Random numbers in (0, 1), new at each update, for each stream and for each slot."""
+    return node("uniform", (constant(0) if slot is None else slot,), stream, width)
+
+
+def _per_agent(numbers: np.ndarray) -> Value:
+    return constant(numbers[0]) if (numbers == numbers[0]).all() else Table(numbers)[AGENT]
+
+
+def one_update(dynamics: Dynamics, projection: Projection) -> Program:
+    directions, updates = _sampled_directions(dynamics), {}
+    for name, iterates in zip(TIMESCALES, (dynamics.rule.slow, dynamics.rule.fast)):
+        moved = [iterate + STEP_SIZES[name] * directions[iterate] for iterate in iterates]
+        region = getattr(projection, name)
+        updates |= dict(zip(iterates, region.project(moved) if region else moved))
+    if dynamics.transitions is not None:
+        updates = _with_controlled_chain(updates, dynamics.transitions)
+    return Program(updates, most_rows=dynamics.batch if dynamics.draws_rows else int(dynamics.counts.max()))  # type: ignore[arg-type]
+
+
+def _sampled_directions(dynamics: Dynamics) -> dict[Value, Value]:
+    """Each variable's direction at one update, with the visit, its draws and any noise spelt out."""
+    directions = _spell_out_visits(dynamics)
+    rule = dynamics.rule
+    if dynamics.noise is not None:
+        variances, axes = np.linalg.eigh(dynamics.noise)
+        factor = rule.named((axes * np.sqrt(np.maximum(variances, 0))).T)
+        normal = _standard_normal(rule.size)
+        for position, iterate in enumerate(rule.variables):
+            directions[position] += factor[iterate.data].T @ normal
+    return dict(zip(rule.variables, directions))
+
+
+def _with_controlled_chain(updates: dict[Value, Value], transitions: Value) -> dict[Value, Value]:
+    """The updates, with the agent drawn inside the kernel by the present iterates."""
+    (law,) = rewrite([transitions], lambda value: CHAIN_STATE if value is AGENT else None)
+    passed = np.tri(law.width - 1, law.width) @ law < uniform("chain")
+    agent = passed.sum() if law.width > 1 else constant(0)
+    moved = rewrite(updates.values(), lambda value: agent if value is AGENT else None)
+    return dict(zip(updates, moved)) | {CHAIN_STATE: agent}
+
+
+def _spell_out_visits(dynamics: Dynamics) -> list[Value]:
+    one_each = dynamics.row_count == dynamics.agents
+    held = _per_agent(dynamics.counts)
+    first = AGENT if one_each else Table(dynamics.offsets)[AGENT]
+    count = constant(dynamics.batch) if dynamics.draws_rows else held  # type: ignore[arg-type]
+    slot = constant(0) if count.is_constant(1) else SLOT
+    own_row = first + (np.floor(uniform("batch", slot) * held) if dynamics.draws_rows else slot)
+    # Always a table, so that all samplers share one kernel.
+    weight = constant(1) if one_each and (dynamics.weights == 1).all() else Table(dynamics.weights)[AGENT]
+
+    def spell_out(value: Value) -> Value | None:
+        if value.op == "row":
+            return (
+                own_row if value.data == OWN_ROWS else np.floor(uniform(f"draw {value.data.draw}") * dynamics.row_count)
+            )
+        if value.op == "visit":
+            return weight * average(value.args[0], OWN_ROWS) if value.data == OWN_ROWS else value.args[0]
+        return None
+
+    def as_total(value: Value) -> Value | None:
+        return node("total", (*value.args, count), OWN_ROWS, value.width) * (1 / count) if value.op == "mean" else None
+
+    return rewrite(rewrite(dynamics.rule.directions, spell_out), as_total)
+
+
+def _standard_normal(width: int) -> Value:
+    """Box and Muller's transform, with the cosine as the sine of half a turn, where its series is short."""
+    angle = np.pi * (uniform("angle", width=width) - 0.5)
+    sine = constant(1)
+    for order in range(20, 0, -2):
+        sine = 1 - sine * (angle * angle * (1 / (order * (order + 1))))
+    return np.sqrt(-2 * np.log(uniform("radius", width=width))) * (angle * sine)

@@ -1,0 +1,71 @@
+"""One case to simulate, and a batch of its trials. Both are plain descriptions that can go to any worker."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tokenwalk.engine.layout import Layout
+from tokenwalk.engine.program import Program
+from tokenwalk.steps import Step
+from tokenwalk.walking.movers import Mover
+
+RECORDS_PER_DECADE = 8
+_CACHED_BYTES = 2**19
+_STEPS_PER_BATCH = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """The program's first variables are the iterates, of these `widths`; `split` coordinates of them are slow.
+
+    `mover` starts the token, and moves it unless the program does. `snapshots` asks, by name, for the whole error of
+    the first so many trials at some steps.
+    """
+
+    program: Program
+    mover: Mover
+    iterates: tuple[tuple[str, int], ...]
+    split: int
+    step_sizes: dict[str, Step]
+    start: np.ndarray
+    root: np.ndarray
+    steps: int
+    trials: int
+    key: int
+    snapshots: dict[str, tuple[np.ndarray, int]] = field(default_factory=dict)
+    intervals: bool = False
+
+    @property
+    def records(self) -> np.ndarray:
+        """The steps at which each trial's squared errors are kept. Their number grows with the logarithm of `steps`."""
+        powers = np.round(10 ** (np.arange(RECORDS_PER_DECADE * np.log10(self.steps)) / RECORDS_PER_DECADE))
+        return np.unique(np.append(powers[powers < self.steps], self.steps).astype(np.int64))
+
+    def output_shapes(self) -> dict[str, tuple[int, ...]]:
+        """What finished trials leave, with the trials first."""
+        size = len(self.root)
+        shapes = {"squares": (self.trials, len(self.records), 2), "final": (self.trials, size), "moves": (self.trials,)}
+        shapes |= {
+            name: (min(trials, self.trials), len(steps), size) for name, (steps, trials) in self.snapshots.items()
+        }
+        return shapes | ({"scaling": (self.trials, self.split)} if self.intervals else {})
+
+    def batch_size(self, workers: int) -> int:
+        """Few enough trials to stay in the cache and to give each worker some, and enough to outweigh Python's cost."""
+        layout = Layout(self.program)
+        cached = _CACHED_BYTES // (8 * layout.stride + 8 * len(layout.numbers) + self.mover.memory_bytes)
+        size = min(max(128, _STEPS_PER_BATCH // self.steps), cached if self.steps > 1000 else 8 * cached)
+        size = max(layout.lanes, size // layout.lanes * layout.lanes)
+        rounds = -(-self.trials // (size * workers))
+        even = -(-self.trials // (rounds * workers))
+        return even if even < layout.lanes else -(-even // layout.lanes) * layout.lanes
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Trials `first` to `first + count`, after `done` steps. Once finished, `arrays` holds only the outputs."""
+
+    first: int
+    count: int
+    done: int = 0
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)

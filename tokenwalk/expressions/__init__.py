@@ -1,0 +1,1 @@
+"""Update rules as expression graphs, which the theory evaluates and differentiates and the engine compiles."""

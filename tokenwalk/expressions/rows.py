@@ -1,0 +1,101 @@
+"""Means over rows of data, and the linear structure that makes them cheap."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from tokenwalk.expressions.value import Value, constant, node, ordered, spread
+
+AGENT = node("agent")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that a mean runs over: the visited agent's, or all of them.
+
+    With `draw`, a simulation takes one random row of all, independently for each number, in place of the mean.
+    """
+
+    scope: Literal["agent", "all"]
+    draw: int | None = None
+
+    @property
+    def row(self) -> Value:
+        return node("row", (), self)
+
+
+OWN_ROWS = Rows("agent")
+ALL_ROWS = Rows("all")
+
+
+def visit(per_row: Value, rows: Rows = OWN_ROWS) -> Value:
+    """What a step sees of the mean of `per_row` over all rows. Theory and engine each spell this out their own way."""
+    return node("visit", (per_row,), rows, per_row.width)
+
+
+def terms(vector: Value, is_basic: Callable[[Value], bool] = lambda _: False) -> dict[Value, Value]:
+    """`vector` as a sum of vectors times numbers: each such vector, and its coefficient."""
+
+    def is_leaf(value: Value) -> bool:
+        scaled = value.op == "multiply" and min(arg.width for arg in value.args) == 1
+        divided = value.op == "divide" and value.args[1].width == 1
+        return (
+            value.width == 1
+            or is_basic(value)
+            or not (scaled or divided or value.op in ("add", "subtract", "negative"))
+        )
+
+    coefficients = {vector: constant(1)}
+    for value in reversed(ordered([vector], is_leaf)):
+        weight, (first, last) = coefficients.pop(value), (value.args[0], value.args[-1])
+        if value.op == "multiply":
+            shares = [(last, weight * first) if first.width == 1 else (first, weight * last)]
+        elif value.op == "divide":
+            shares = [(first, weight / last)]
+        elif value.op == "negative":
+            shares = [(first, -weight)]
+        else:
+            shares = [(first, weight), (last, weight if value.op == "add" else -weight)]
+        for arg, share in shares:
+            if arg.width == 1:
+                arg, share = constant(1, vector.width), share * arg
+            coefficients[arg] = coefficients.get(arg, constant(0)) + share
+    return coefficients
+
+
+def average(per_row: Value, rows: Rows) -> Value:
+    """The mean over `rows`, with whatever does not vary among them taken outside."""
+    if rows not in per_row.loops:
+        return per_row
+    if per_row.width == 1:
+        return node("mean", (per_row, constant(1)), rows)
+    result = constant(0, per_row.width)
+    for vector, coefficient in terms(per_row, lambda value: rows not in value.loops).items():
+        if rows in vector.loops:
+            result += node("mean", (coefficient, vector), rows, vector.width)
+        else:
+            result += average(coefficient, rows) * vector
+    return spread(result, per_row.width)
+
+
+def linear_in_visits(outputs: Iterable[Value]) -> bool:
+    """Is the expectation of `outputs` their value at the visits' expectations? Independent draws may multiply."""
+    sources: dict[Value, frozenset[Hashable]] = {}
+    for value in ordered(outputs):
+        given = [sources[arg] for arg in value.args]
+        sources[value] = frozenset().union(*given)
+        if value.op == "agent":
+            return False
+        if value.op == "visit":
+            if value.data in given[0]:
+                return False
+            sources[value] |= {value.data}
+        elif value.op in ("multiply", "dot"):
+            if given[0] & given[1]:
+                return False
+        elif value.op == "divide":
+            if given[1]:
+                return False
+        elif sources[value] and value.op not in ("add", "subtract", "negative", "part", "matvec"):
+            return False
+    return True

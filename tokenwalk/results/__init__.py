@@ -1,0 +1,1 @@
+"""Statistics, storage, figures and the report. Each needs only a `Result`."""

@@ -1,0 +1,129 @@
+"""What a prediction or a run gives. Figures, report and tables are all functions of this."""
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tokenwalk.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class Figures:
+    """E|error|² / step size at the last step, three ways. `note` says why one is None, or how to read it.
+
+    `stderr` is the estimate's standard error, and `mse` the estimate without the division. `limit_stderr` is given
+    where the limit rests on a simulated covariance.
+    """
+
+    limit: float | None = None
+    forecast: float | None = None
+    estimate: float | None = None
+    stderr: float | None = None
+    mse: float | None = None
+    limit_stderr: float | None = None
+    note: str | None = None
+
+    def add_note(self, note: str | None) -> None:
+        if note and note not in (self.note or ""):
+            self.note = f"{self.note} {note}" if self.note else note
+
+
+@dataclass
+class CaseResult:
+    """One sampler at one point of the sweep. `case["V_slow"]` reads `arrays`, whose names `docs/results.md` lists.
+
+    `point` is a position in `Result.points`, and `values` are the sweep's there. `trials` is 0 in a prediction.
+    """
+
+    sampler: str
+    optimizer: str
+    needs: str
+    point: int
+    values: dict[str, Any]
+    steps: int
+    step_sizes: dict[str, dict[str, float]]
+    slow: Figures = field(default_factory=Figures)
+    fast: Figures = field(default_factory=Figures)
+    trials: int = 0
+    diverged: int = 0
+    messages_per_step: float | None = None
+    root_shift: float | None = None
+    coverage: dict[str, Any] | None = None
+    notes: list[str] = field(default_factory=list)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.arrays:
+            raise unknown("array", name, self.arrays)
+        return self.arrays[name]
+
+    @property
+    def timescales(self) -> dict[str, Figures]:
+        return {name: getattr(self, name) for name in self.step_sizes}
+
+
+@dataclass
+class Result:
+    """`points` holds the resolved experiment at each point of the sweep, and `graphs` its graph where it is drawn.
+
+    A graph is its `edges` (pairs of agents) and its `names`. `ordering` has an entry for each pair of samplers at
+    one point.
+    """
+
+    name: str
+    points: list[dict[str, Any]]
+    cases: list[CaseResult]
+    ordering: list[dict[str, Any]]
+    notices: list[str]
+    timing: dict[str, float]
+    versions: dict[str, str]
+    graphs: list[dict[str, np.ndarray] | None] = field(repr=False)
+
+    def case(self, sampler: str | None = None, values: dict[str, Any] | None = None) -> CaseResult:
+        """The one case with this sampler's label and, in a sweep, these values."""
+        if sampler is not None and sampler not in (labels := {case.sampler for case in self.cases}):
+            raise unknown("sampler", sampler, labels)
+        wanted = (values or {}).items()
+        found = [
+            case
+            for case in self.cases
+            if sampler in (None, case.sampler) and all(case.values.get(key) == value for key, value in wanted)
+        ]
+        if len(found) != 1:
+            raise InputError(f"{len(found)} cases match. Give a sampler and values such as {self.cases[0].values}.")
+        return found[0]
+
+    def as_json(self) -> dict[str, Any]:
+        """Everything but the arrays."""
+        cases = [
+            {
+                key: asdict(value) if isinstance(value, Figures) else value
+                for key, value in vars(case).items()
+                if key != "arrays"
+            }
+            for case in self.cases
+        ]
+        return {key: value for key, value in vars(self).items() if key != "graphs"} | {"cases": cases}
+
+    def summary(self) -> "pd.DataFrame":
+        """One row for each case and timescale."""
+        import pandas as pd
+
+        rows = [
+            case.values
+            | {
+                "sampler": case.sampler,
+                "optimizer": case.optimizer,
+                "timescale": name,
+                "trials": case.trials,
+                "diverged": case.diverged,
+            }
+            | asdict(figures)
+            for case in self.cases
+            for name, figures in case.timescales.items()
+        ]
+        return pd.DataFrame(rows).astype({key: float for key in asdict(Figures()) if key != "note"})

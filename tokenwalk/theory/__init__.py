@@ -1,0 +1,1 @@
+"""Root, Jacobian, long-run covariance, limit, forecast and ordering."""

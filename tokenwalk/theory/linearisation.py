@@ -1,0 +1,105 @@
+"""The mean field's Jacobian Q at the root, and the drift that it gives each timescale."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, gmres
+
+from tokenwalk import limits
+from tokenwalk.theory.mean_field import MeanField
+
+_SINGULAR = 1e-12
+_RITZ_VALUES = 40
+
+
+class Linearisation:
+    """With 1 for slow and 2 for fast: G = Q12 Q22⁻¹, and the drifts are K = Q11 − G Q21 and Q22."""
+
+    def __init__(self, field: MeanField, root: np.ndarray) -> None:
+        self.field, self.root, self.blocks = field, root, field.rule.blocks
+        self.dense = len(root) <= limits.THEORY_DIMENSION
+
+    @cached_property
+    def jacobian(self) -> np.ndarray:
+        return self.field.jacobian(self.root)
+
+    @cached_property
+    def coupling(self) -> np.ndarray:
+        slow, fast = self.blocks["slow"], self.blocks["fast"]
+        jacobian = np.nan_to_num(self.jacobian)
+        return jacobian[slow, fast] @ np.linalg.pinv(jacobian[fast, fast], rcond=_SINGULAR)
+
+    def felt(self, directions: np.ndarray, timescale: str) -> np.ndarray:
+        """What drives a timescale, of each row of `directions`. The slow one feels the fast one's part through G."""
+        own = directions[:, self.blocks[timescale]]
+        if timescale == "fast" or "fast" not in self.blocks:
+            return own
+        fast = directions[:, self.blocks["fast"]]
+        if self.dense:
+            return own - fast @ self.coupling.T
+        drift = LinearOperator((fast.shape[1],) * 2, self._drift_times("fast"), dtype=float)
+        settled = np.array([gmres(drift, row, rtol=1e-4, restart=40, maxiter=2)[0] for row in fast])
+        return own - self.field.changes(self.root, self.embed(settled, "fast"))[:, self.blocks["slow"]]
+
+    def embed(self, vectors: np.ndarray, timescale: str) -> np.ndarray:
+        """Rows that are zero on the other timescale."""
+        whole = np.zeros((len(vectors), len(self.root)))
+        whole[:, self.blocks[timescale]] = vectors
+        return whole
+
+    @cached_property
+    def drifts(self) -> dict[str, np.ndarray]:
+        return {name: self.felt(self.jacobian[:, block].T, name).T for name, block in self.blocks.items()}
+
+    @cached_property
+    def rates(self) -> dict[str, np.ndarray]:
+        """Minus the eigenvalues of each drift; past the dense limit, estimates of the extreme ones."""
+        if self.dense:
+            return {name: -_eigenvalues(np.nan_to_num(drift)) for name, drift in self.drifts.items()}
+        return {
+            name: -_ritz_values(self._drift_times(name), block.stop - block.start)
+            for name, block in self.blocks.items()
+        }
+
+    def slowest(self, timescale: str) -> float:
+        """The least real rate, with one that is rounding error given as zero."""
+        rates = self.rates[timescale]
+        least = rates.real.min()
+        return 0.0 if abs(least) <= _SINGULAR * np.abs(rates).max() else float(least)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Does the derivative tell what the mean field does on both sides of the root?"""
+        random = np.random.default_rng(0).standard_normal(len(self.root))
+        slope = self.field.changes(self.root, random[None])[0]
+        for length in (1e-5, 1e-7, 1e-9):
+            here, ahead, behind = self.field.values(self.root + length * np.outer([0, 1, -1], random))
+            if (
+                np.linalg.norm(np.array([ahead - here, here - behind]) / length - slope)
+                <= 1e-3 * np.linalg.norm(slope) + 1e-9
+            ):
+                return True
+        return False
+
+    def _drift_times(self, timescale: str) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda vector: self.felt(self.field.changes(self.root, self.embed(vector[None], timescale)), timescale)[
+            0
+        ]
+
+
+def _eigenvalues(matrix: np.ndarray) -> np.ndarray:
+    symmetric = np.abs(matrix - matrix.T).max() <= 1e-14 * np.abs(matrix).max()
+    return np.linalg.eigvalsh(matrix) if symmetric else np.linalg.eigvals(matrix)
+
+
+def _ritz_values(times: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray:
+    """The eigenvalues of an operator within a small Krylov space. ARPACK insists on a convergence that is not needed."""
+    vector = np.random.default_rng(0).standard_normal(size)
+    basis, images = np.empty((0, size)), []
+    while len(images) < min(_RITZ_VALUES, size) and np.linalg.norm(vector) > 1e-6 * np.linalg.norm(images[-1:]):
+        basis = np.vstack([basis, vector / np.linalg.norm(vector)])
+        images.append(vector := times(basis[-1]))
+        for _ in range(2):
+            vector = vector - (basis @ vector) @ basis
+    return np.linalg.eigvals(basis @ np.array(images).T)

@@ -1,0 +1,158 @@
+"""Step sizes against the curvature of single visits: safe defaults, and how long given ones stay unstable."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tokenwalk.dynamics import Dynamics
+from tokenwalk.steps import Step
+from tokenwalk.theory.linearisation import Linearisation
+from tokenwalk.theory.mean_field import per_visit
+
+_POWER_ITERATIONS = 4
+_PROBED = 1024
+_PROBED_WITHOUT_MATRICES = 16
+_SCORED_CELLS = 2**25
+_LONGEST_OFFSET = 1000
+_LONGEST_ADVISED = 10**6
+_EIGENVALUE_SIZE = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Curvatures:
+    """For some agents, the fastest rate at which an unweighted visit moves each timescale.
+
+    `stands_for` is the number of agents that each stands for: the likely steepest are all probed, the rest sampled.
+    """
+
+    agents: np.ndarray
+    stands_for: np.ndarray
+    rates: dict[str, np.ndarray]
+    weighted: dict[str, bool]
+
+    def under(self, weights: np.ndarray, timescale: str) -> np.ndarray:
+        return self.rates[timescale] * (weights[self.agents] if self.weighted[timescale] else 1)
+
+
+def curvatures(dynamics: Dynamics, linear: Linearisation, start: np.ndarray) -> Curvatures:
+    """By power iteration, at the root and at the start."""
+    random, everyone = np.random.default_rng(0), np.arange(dynamics.agents)
+    visits = per_visit(replace(dynamics, weights=np.ones(dynamics.agents)))
+    probed = _PROBED if linear.dense else _PROBED_WITHOUT_MATRICES
+    agents, stands_for = everyone, np.ones(dynamics.agents)
+    if dynamics.agents > probed:
+        score = dynamics.weights
+        if dynamics.agents * len(start) <= _SCORED_CELLS:
+            score = score * np.linalg.norm(
+                visits.by_agent(linear.root + random.standard_normal(len(start)), everyone), axis=1
+            )
+        ranked, half = np.argsort(-score), probed // 2
+        agents = np.concatenate([ranked[:half], random.choice(ranked[half:], half, replace=False)])
+        stands_for = np.repeat([1, dynamics.agents / half - 1], half)
+    doubled = per_visit(replace(dynamics, weights=np.full(dynamics.agents, 2.0)))
+    rates, weighted = {}, {}
+    for name, block in linear.blocks.items():
+        rates[name] = np.zeros(len(agents))
+        for point in (start, linear.root):
+            vectors = random.standard_normal((len(agents), block.stop - block.start))
+            for _ in range(_POWER_ITERATIONS):
+                tangents = linear.embed(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-300), name)
+                vectors = np.nan_to_num(linear.felt(visits.by_agent(point, agents, tangents), name))
+            rates[name] = np.maximum(rates[name], np.linalg.norm(vectors, axis=1))
+        weighted[name] = not np.allclose(
+            linear.felt(doubled.by_agent(point, agents[:4], tangents[:4]), name), vectors[:4], rtol=1e-3, atol=0
+        )
+    return Curvatures(agents, stands_for, rates, weighted)
+
+
+def stable_offset(step: Step, curvature: float) -> float:
+    """The least whole offset at which the first step times `curvature` is at most 1."""
+    with np.errstate(over="ignore", divide="ignore"):
+        return float(np.clip(np.ceil(np.power(step.scale * curvature, np.divide(1, step.decay)) - 1 - 1e-9), 1, 1e300))
+
+
+def stabilising_keys(steps: dict[str, Step], rates: dict[str, np.ndarray]) -> str:
+    """What to set so that no visit, of these curvatures, overshoots."""
+    changes = []
+    for name, step in steps.items():
+        if step.at(1) * (steepest := rates[name].max()) > 1:
+            offset = stable_offset(step, steepest)
+            change = (
+                f"offset = {offset:.0f}"
+                if offset < _LONGEST_ADVISED
+                else f"scale = {step.scale / step.at(1) / steepest * 0.95:.2g}"
+            )
+            changes.append(f"optimizer.{name}.{change}")
+    return (
+        f"Set {' and '.join(changes)}."
+        if changes
+        else "Raise the steps' offsets, lower their scales, or set optimizer.project."
+    )
+
+
+def choose_steps(
+    given: dict[str, Step | None], powers: dict[str, float], linear: Linearisation, steepest: dict[str, float]
+) -> dict[str, Step]:
+    """The given steps, and for the others ones inside the theorem that are stable from the first update."""
+    steps = {}
+    for name, step in given.items():
+        power = powers[name] if step is None or step.power is None else step.power
+        if step is None:
+            step = Step(scale=_default_scale(linear, name, power, steepest[name]), power=power)
+            step = step.model_copy(update={"offset": stable_offset(step, steepest[name])})
+        steps[name] = step.model_copy(update={"power": power})
+    # Each timescale may be stable alone, and the two together not.
+    if given["slow"] is None and len(linear.root) <= _EIGENVALUE_SIZE and all(map(linear.slowest, steps)):
+        for doublings in range(20):
+            tried = steps | {"slow": steps["slow"].model_copy(update={"offset": steps["slow"].offset * 2**doublings})}
+            if (
+                np.abs(
+                    np.linalg.eigvals(
+                        np.eye(len(linear.root)) + sizes(tried, linear, 1)[:, None] * np.nan_to_num(linear.jacobian)
+                    )
+                ).max()
+                <= 1
+            ):
+                return tried
+    return steps
+
+
+def _default_scale(linear: Linearisation, timescale: str, power: float, steepest: float) -> float:
+    rates = np.abs(linear.rates[timescale])
+    if not rates.max() > 0:
+        return 1.0
+    slowest = linear.slowest(timescale)
+    slowest = slowest if slowest > 0 else rates[rates > 1e-9 * rates.max()].min()
+    # With power 1 the theorem needs more than half of 1 / slowest.
+    scale = (
+        1 / slowest
+        if power == 1
+        else min(1 / math.sqrt(slowest * rates.max()), _LONGEST_OFFSET**power / max(steepest, rates.max()))
+    )
+    return float(f"{scale:.2g}")
+
+
+def sizes(steps: dict[str, Step], linear: Linearisation, update: float) -> np.ndarray:
+    """Each coordinate's step size."""
+    return np.concatenate(
+        [np.full(block.stop - block.start, steps[name].at(update)) for name, block in linear.blocks.items()]
+    )
+
+
+def unstable_stretch(step: Step, rates: np.ndarray, chances: np.ndarray, steps: int) -> tuple[int, float, float]:
+    """The last update at which a visit can overshoot, and the logarithms of what that multiplies errors by.
+
+    The first factor is a typical trial's, and the second the mean square's. Both take each visit to act along one
+    direction, so they err on the high side.
+    """
+    if step.at(1) * rates.max() <= 1:
+        return 0, 0.0, 0.0
+    last = (
+        steps if step.at(steps) * rates.max() > 1 else int((step.scale * rates.max()) ** (1 / step.decay) - step.offset)
+    )
+    updates = np.unique(np.geomspace(1, max(last, 1), 200).round())
+    lengths = np.diff(updates, prepend=0)
+    factors = np.abs(1 - np.outer(step.at(updates), rates.clip(max=1e140))).clip(1e-3)
+    typical, mean_square = np.log(factors) @ chances / chances.sum(), np.log(factors**2 @ chances / chances.sum())
+    return last, float(lengths @ typical.clip(0)), float(lengths @ mean_square.clip(0))
