@@ -1,6 +1,7 @@
 """Which walk is best for a two-timescale token algorithm, by how much, and how surely."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -9,10 +10,11 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     """The public names load on first use, so that `tokenwalk --help` does not wait for SciPy."""
-    api = import_module("tokenwalk.api") if name == "__all__" or not name.startswith("_") else None
-    if api is None or (name != "__all__" and name not in api.__all__):
-        raise AttributeError(f"module 'tokenwalk' has no attribute {name!r}")
-    return getattr(api, name)
+    # `from tokenwalk import limits` asks here before it imports the module.
+    may_be_public = name == "__all__" or not (name.startswith("_") or find_spec(f"{__name__}.{name}"))
+    if may_be_public and name in ("__all__", *__dir__()):
+        return getattr(import_module("tokenwalk.api"), name)
+    raise AttributeError(f"module 'tokenwalk' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
