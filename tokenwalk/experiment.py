@@ -49,13 +49,27 @@ class Experiment:
         """The limit, the forecast and the ordering, without simulation. Keywords change [run], such as `steps`."""
         return self._study(run).result()
 
-    def run(self, *, workers: int | None = None, **run: Any) -> Result:
+    def run(
+        self,
+        *,
+        backend: str = "threads",
+        workers: int | None = None,
+        address: str | None = None,
+        out: str | Path | None = None,
+        resume: bool = False,
+        overwrite: bool = False,
+        progress: bool | None = None,
+        **run: Any,
+    ) -> Result:
         """The prediction, and estimates from simulated trials. Other keywords change [run]: steps, trials, seed."""
         from tokenwalk.backends.execution import simulate
 
         study = self._study(run)
         simulations, _ = study.simulations, study.predictions
-        return study.result(*simulate(simulations, workers))
+        result = study.result(*simulate(simulations, workers))
+        if out is not None:
+            result.save(out, overwrite=overwrite or resume)  # type: ignore[attr-defined]
+        return result
 
     def _study(self, run: dict[str, Any]) -> Study:
         experiment = self.changed({f"run.{key}": value for key, value in run.items()}) if run else self
