@@ -202,12 +202,12 @@ class Emitter(Lanes):
     def gather(self, value: Value) -> Any:
         b, table, rows = self.builder, self.table(value.data), self.whole(value.args[0])
         if (length := len(value.data.array)) <= SHORT_TABLE:
-            choices = [self.splat(self.item(table, row), self.lanes) for row in range(length)]
-            for bit in range((length - 1).bit_length()):
-                odd = b.icmp_signed("!=", b.and_(rows, like(rows, 1 << bit)), like(rows, 0))
-                pairs = [choices[at : at + 2] for at in range(0, len(choices), 2)]
-                choices = [b.select(odd, pair[1], pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]
-            return choices[0]
+            rows = b.zext(rows, vector(self.lanes, INT64))
+            found = self.permute(self.load(table, CHUNK), rows)
+            if length <= CHUNK:
+                return found
+            later = self.permute(self.load(self.at(table, CHUNK), CHUNK), rows)
+            return b.select(b.icmp_unsigned("<", rows, like(rows, CHUNK)), found, later)
         positions, found = self.spill(value.args[0], INT32), vector(self.lanes)(ir.Undefined)
         for lane in range(self.lanes):
             found = b.insert_element(found, self.item(table, self.item(positions, lane)), INT32(lane))
@@ -241,14 +241,14 @@ class Emitter(Lanes):
     # Vectors
 
     def chunks(self, width: int, body: Callable[[Any, int], None], together: int = 1) -> None:
-        """Call `body(offset, length)` over a vector, in runs of `together` chunks."""
+        """Call `body(offset, length)` over a vector, in runs of `together` chunks. The last covers some padding."""
         run = CHUNK * together
         looped = width // run * run if width > CHUNK * _UNROLLED_CHUNKS else 0
         if looped:
             with self.loop(looped, step=run) as offset:
                 body(offset, run)
         for offset in range(looped, width, CHUNK):
-            body(offset, min(CHUNK, width - offset))
+            body(offset, padded(min(CHUNK, width - offset)))
 
     def reader(self, lane: Any, offset: Any, length: int) -> Callable[[Value], Any]:
         """What computes one chunk of any prepared vector, for one trial."""
@@ -295,8 +295,8 @@ class Emitter(Lanes):
         sums = {length: self.local(vector(length)([-0.0] * length)) for length in (short, 4 * CHUNK)}
 
         def body(offset: Any, length: int) -> None:
-            size = max(length, short)
-            factors = [self.widen(factor, size) for factor in map(self.reader(lane, offset, length), value.args)]
+            size, real = max(length, short), min(length, width - offset) if isinstance(offset, int) else length
+            factors = [self.leading(factor, real, size) for factor in map(self.reader(lane, offset, length), value.args)]
             b.store(self.fma(*factors, b.load(sums[size])), sums[size])
 
         self.chunks(width, body, together=4)
@@ -342,7 +342,7 @@ class Emitter(Lanes):
     def call(self, value: Value) -> None:
         """Call a compiled function on each trial. If it fails, its arguments are kept, to name the error."""
         b, size = self.builder, sum(arg.width for arg in value.args)
-        packed, results, position = self.scratch(size), self.scratch(value.width), 0
+        packed, results, position = self.scratch(size + CHUNK), self.scratch(value.width), 0
         for arg in value.args:
             if arg.width == 1:
                 self.spill(arg)

@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 from tokenwalk.engine.emitter import ARGUMENTS, Emitter
 from tokenwalk.engine.layout import Layout, aligned_zeros, padded
 from tokenwalk.engine.lazy_emitter import LazyEmitter
+from tokenwalk.engine.program import SHORT_TABLE
 from tokenwalk.expressions.compiled_calls import compiled
 from tokenwalk.expressions.tracing import Opaque
 from tokenwalk.expressions.value import Table
@@ -80,7 +81,7 @@ def _prepare(array: Any) -> tuple[np.ndarray, ...]:
     if not isinstance(array, np.ndarray):
         return np.ascontiguousarray(array.data, float), array.indices.astype(np.int32), array.indptr.astype(np.int64)
     if array.ndim == 1:
-        return (array,)
+        return (np.pad(array, (0, SHORT_TABLE)) if len(array) < SHORT_TABLE else array,)
     # A stack of matrices is read by columns.
     rows = array if array.ndim == 2 else array.transpose(0, 2, 1).reshape(-1, array.shape[1])
     table = aligned_zeros(len(rows), padded(rows.shape[1]))

@@ -83,9 +83,23 @@ class Lanes:
         first = self.builder.insert_element(vector(1, number.type)(ir.Undefined), number, INT32(0))
         return self.shuffle(first, [0] * width)
 
-    def widen(self, value: Any, width: int) -> Any:
-        """`value`, then zeros."""
-        return self.shuffle(value, (min(lane, value.type.count) for lane in range(width)))
+    def leading(self, value: Any, count: int, width: int) -> Any:
+        """The first `count` lanes of `value`, then zeros."""
+        return self.shuffle(value, (lane if lane < count else value.type.count for lane in range(width)))
+
+    def permute(self, entries: Any, positions: Any) -> Any:
+        """`entries[positions % count]`, spelt so that LLVM finds the processor's one instruction for it, if any."""
+        b, count, pieces = self.builder, entries.type.count, []
+        positions = b.and_(positions, like(positions, count - 1))
+        width = min(count, positions.type.count)
+        for first in range(0, positions.type.count, width):
+            own, piece = self.shuffle(positions, range(first, first + width)), vector(width)(ir.Undefined)
+            for lane in map(INT32, range(width)):
+                piece = b.insert_element(piece, b.extract_element(entries, b.extract_element(own, lane)), lane)
+            pieces.append(piece)
+        while len(pieces) > 1:
+            pieces = [self.shuffle(a, range(2 * a.type.count), b) for a, b in zip(pieces[::2], pieces[1::2])]
+        return pieces[0]
 
     def total(self, value: Any) -> Any:
         """The sum of the lanes, whose number is a power of two."""

@@ -19,7 +19,8 @@ def padded(width: int) -> int:
 
 
 def aligned_zeros(rows: int, width: int) -> np.ndarray:
-    memory = np.zeros(rows * width + CHUNK)
+    """With room after it, since the kernel reads whole chunks."""
+    memory = np.zeros(rows * width + 3 * CHUNK)
     skip = -memory.ctypes.data % _CACHE_LINE // 8
     return memory[skip : skip + rows * width].reshape(rows, width)
 

@@ -14,7 +14,7 @@ from tokenwalk.expressions.rows import terms
 from tokenwalk.expressions.value import Table, Value, constant, node, ordered, rewrite, variable
 
 STORED = "stored"
-_SPARSE_ENOUGH = 0.125
+_SPARSE_ENOUGH = 0.22
 _DENSE_CELLS = 2**25
 _WORST_CONDITION = 1e4
 _LARGEST_SQUARE = 1e60

@@ -17,7 +17,7 @@ UPDATE_NUMBER = node("update_number")
 CHAIN_STATE = variable("chain")
 SLOT = node("slot", (), OWN_ROWS)
 
-# Up to this length a table is compared with, entry by entry, where a longer one would be read lane by lane.
+# Up to this length a table is held in registers, where a longer one is read lane by lane.
 SHORT_TABLE = 16
 
 
@@ -109,7 +109,7 @@ def _spell_out_visits(dynamics: Dynamics) -> list[Value]:
     count = constant(dynamics.batch) if dynamics.draws_rows else held  # type: ignore[arg-type]
     slot = constant(0) if count.is_constant(1) else SLOT
     own_row = first + (np.floor(uniform("batch", slot) * held) if dynamics.draws_rows else slot)
-    # Always a table, so that all samplers share one kernel.
+    # A table even where it is level, so that all samplers share one kernel.
     weight = constant(1) if one_each and (dynamics.weights == 1).all() else Table(dynamics.weights)[AGENT]
 
     def spell_out(value: Value) -> Value | None:
@@ -117,6 +117,8 @@ def _spell_out_visits(dynamics: Dynamics) -> list[Value]:
             return (
                 own_row if value.data == OWN_ROWS else np.floor(uniform(f"draw {value.data.draw}") * dynamics.row_count)
             )
+        if value.op == "lookup" and value.width == 1:
+            return _one_lookup(value)
         if value.op == "visit":
             return weight * average(value.args[0], OWN_ROWS) if value.data == OWN_ROWS else value.args[0]
         return None
@@ -125,6 +127,16 @@ def _spell_out_visits(dynamics: Dynamics) -> list[Value]:
         return node("total", (*value.args, count), OWN_ROWS, value.width) * (1 / count) if value.op == "mean" else None
 
     return rewrite(rewrite(dynamics.rule.directions, spell_out), as_total)
+
+
+def _one_lookup(lookup: Value) -> Value:
+    """A table that is indexed by another's entry is composed with it, and one with a single entry is that number."""
+    table, inner = lookup.data.array, lookup.args[0]
+    if (table == table[0]).all():
+        return constant(table[0])
+    if inner.op == "index" and (entry := inner.args[0]).op == "lookup":
+        return Table(table[entry.data.array.astype(np.intp)])[entry.args[0]]
+    return lookup
 
 
 def _standard_normal(width: int) -> Value:
