@@ -14,8 +14,8 @@ def delayed_acceptance_chain(graph: Graph, chances: np.ndarray, stay: np.ndarray
 
     A state is the edge (j, i) that leads back. It moves to k with probability P_jk, plus a diverted
     min(P_ji, P_jk)² / (P_ji (d_j − 1)) that is taken from the way back. Edges of one agent with equal P form a
-    bundle and are treated alike, so a step passes at once through two further states: the bundle that it came by,
-    and the bundle that it leaves by.
+    bundle and are treated alike, so the matrix factors through the bundle that it came by and the one that it
+    leaves by.
     """
     if np.ptp(graph.degree) == 0:  # every diversion is accepted
         return NonBacktrackingChain(graph)
@@ -35,6 +35,5 @@ def delayed_acceptance_chain(graph: Graph, chances: np.ndarray, stay: np.ndarray
     arrive = sp.csr_array((np.ones(len(edges)), (edges, bundle)))
     switch = sp.csr_array(((chance[leaves] + diverted) * sizes[leaves], (came, leaves)))
     depart = sp.csr_array((1 / sizes[bundle], (bundle, graph.reverse)))
-    transitions = sp.block_array([[direct, arrive, None], [None, None, switch], [depart, None, None]], format="csr")
     state_law = chances / np.bincount(graph.tails, chances)[graph.tails] / graph.size
-    return StateChain(transitions, state_law, graph.tails, np.zeros(len(edges), int))
+    return StateChain(sp.csr_array(direct), state_law, graph.tails, np.zeros(len(edges), int), (arrive, switch, depart))

@@ -1,31 +1,52 @@
 """Any finite Markov chain, on agents or on a larger space of states."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 import scipy.sparse as sp
 
 from tokenwalk.chains.base import Chain
-from tokenwalk.chains.solver import TOLERANCE, Inverse, Solver, column_products, factorize, quotient
+from tokenwalk.chains.factors import Inverse, factorize
+from tokenwalk.chains.solver import TOLERANCE, Solver, column_products, quotient
 
 
 class PinnedSystem(Solver):
-    """A consistent system whose null vectors are each fixed by setting one of the `pins` to zero."""
+    """A consistent system whose null vectors are each fixed by setting one of the `pins` to zero.
 
-    def __init__(self, matrix: sp.sparray, pins: np.ndarray) -> None:
-        super().__init__(sp.csr_array(matrix))
-        self._pins = pins
+    Its operator is `direct` less the product of any `factors`. That product is never formed: the matrix that is
+    factorized has further unknowns for what passes from each factor to the one before.
+    """
+
+    def __init__(self, direct: sp.sparray, pins: np.ndarray, factors: Sequence[sp.csr_array] = ()) -> None:
+        self._direct_part, self._pins, self._factors = sp.csr_array(direct), pins, factors
+        blocks: list[list[sp.sparray | None]] = [[None] * max(len(factors), 1) for _ in range(max(len(factors), 1))]
+        for row, factor in enumerate(factors):
+            blocks[row][row], blocks[row][(row + 1) % len(factors)] = sp.eye_array(factor.shape[0]), -factor
+        blocks[0][0] = self._direct_part
+        super().__init__(sp.block_array(blocks, format="csr"))
+
+    def _apply(self, vectors: np.ndarray) -> np.ndarray:
+        image = self._direct_part @ vectors
+        if self._factors:
+            image -= reduce(lambda passed, factor: factor @ passed, reversed(self._factors), vectors)
+        return image
 
     def _factorize(self) -> Inverse:
-        pinned = np.bincount(self._pins, minlength=self.matrix.shape[0]).astype(float)
-        return factorize(self.matrix + sp.diags_array(pinned), symmetric=False)
+        size = self.matrix.shape[0]
+        pinned = np.bincount(self._pins, minlength=size).astype(float)
+        inverse = factorize(self.matrix + sp.diags_array(pinned), symmetric=False)
+        return lambda right: inverse(np.pad(right, ((0, size - len(right)), (0, 0))))[: len(right)]
 
     def _residual(self, solution: np.ndarray, right: np.ndarray) -> np.ndarray:
         # Extended precision, where the processor has it, lets refinement see past the rounding of a large solution.
-        return (right - self.matrix @ solution.astype(np.longdouble)).astype(np.float64)
+        return (right - self._apply(solution.astype(np.longdouble))).astype(np.float64)
 
     def _iterate(self, right: np.ndarray, iterations: int) -> np.ndarray | None:
         """BiCGSTAB on all columns together. It needs no pins, which would only slow it down."""
-        scale = 1 / np.where(self.matrix.diagonal() > 0, self.matrix.diagonal(), 1)
-        matrix, right = sp.diags_array(scale) @ self.matrix, scale[:, None] * right
+        diagonal = self._direct_part.diagonal()[:, None]
+        scale = 1 / np.where(diagonal > 0, diagonal, 1)
+        right = scale * right
         solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
         shadow = np.random.default_rng(0).standard_normal(right.shape)
         overlap = column_products(shadow, residual)
@@ -35,39 +56,42 @@ class PinnedSystem(Solver):
                 active = column_products(residual, residual) > goal
                 if not active.any():
                     break
-                image = matrix @ direction
+                image = scale * self._apply(direction)
                 length = quotient(overlap * active, column_products(shadow, image))
                 residual -= length * image
-                smoothed = matrix @ residual
+                smoothed = scale * self._apply(residual)
                 damping = quotient(column_products(smoothed, residual) * active, column_products(smoothed, smoothed))
                 solution += length * direction + damping * residual
                 residual -= damping * smoothed
                 previous, overlap = overlap, column_products(shadow, residual)
                 direction = residual + quotient(overlap * length, previous * damping) * (direction - damping * image)
-            residual = right - matrix @ solution
+            residual = right - scale * self._apply(solution)
             return solution if (column_products(residual, residual) <= 100**2 * goal).all() else None
 
 
 class StateChain(Chain):
     """A chain without transient states. `classes` numbers each state's closed class; all give the agents one law.
 
-    `transitions` may have further rows after those of the states. They take no time, and hold averages that many
-    states share.
+    The transition matrix is `transitions` plus the product of any `factors`, which may be too large to form.
     """
 
-    def __init__(self, transitions: sp.csr_array, state_law: np.ndarray, agents: np.ndarray, classes: np.ndarray):
+    def __init__(
+        self,
+        transitions: sp.csr_array,
+        state_law: np.ndarray,
+        agents: np.ndarray,
+        classes: np.ndarray,
+        factors: Sequence[sp.csr_array] = (),
+    ) -> None:
         super().__init__(np.bincount(agents, state_law))
-        self._transitions, self._state_law, self._agents, self._classes = transitions, state_law, agents, classes
-        self.exact_zero = transitions.nnz == transitions.shape[0]  # no choice is ever made: it goes round and round
+        self._transitions, self._factors = transitions, factors
+        self._state_law, self._agents, self._classes = state_law, agents, classes
+        self.exact_zero = not factors and transitions.nnz == len(agents)  # it never chooses, so it goes round
 
     def _accumulate(self, centred: np.ndarray, discount: float) -> np.ndarray | None:
-        states = len(self._agents)
-        right = np.zeros((self._transitions.shape[0], centred.shape[1]))
-        right[:states] = centred[self._agents]
-        solution = self._cached(discount, self._system).solve(right)
+        solution = self._cached(discount, self._system).solve(centred[self._agents])
         if solution is None:
             return None
-        solution = solution[:states]
         solution -= self._mean_by(self._classes, solution)[self._classes]
         return self._mean_by(self._agents, solution)
 
@@ -76,9 +100,12 @@ class StateChain(Chain):
         return sp.csr_array((shares, (groups, np.arange(len(groups))))) @ values
 
     def _system(self, discount: float) -> PinnedSystem:
-        size = self._transitions.shape[0]
-        discounts = np.where(np.arange(size) < len(self._agents), discount, 1.0)
-        likeliest_first = np.argsort(-self._state_law)
-        pins = likeliest_first[np.unique(self._classes[likeliest_first], return_index=True)[1]]
-        matrix = sp.eye_array(size) - sp.diags_array(discounts) @ self._transitions
-        return PinnedSystem(matrix, pins if discount == 1 else pins[:0])
+        pins = largest_of_each(self._state_law, self._classes) if discount == 1 else np.empty(0, int)
+        factors = [discount * factor for factor in self._factors[:1]] + list(self._factors[1:])
+        return PinnedSystem(sp.eye_array(len(self._agents)) - discount * self._transitions, pins, factors)
+
+
+def largest_of_each(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """For each class, the state at which `values` is largest."""
+    descending = np.argsort(-values)
+    return descending[np.unique(classes[descending], return_index=True)[1]]

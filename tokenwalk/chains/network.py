@@ -1,12 +1,17 @@
 """The electrical network to which a symmetric Poisson equation reduces."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from tokenwalk.chains.base import centre
-from tokenwalk.chains.solver import TOLERANCE, Inverse, Solver, column_products, factorize, quotient
+from tokenwalk.chains.factors import Inverse, factorize
+from tokenwalk.chains.solver import TOLERANCE, Solver, column_products, quotient
+
+# From this size, in entries times columns, a compiled product repays the time to compile it within one solve.
+_WORTH_COMPILING = 3 * 10**7
 
 
 class Network(Solver):
@@ -35,19 +40,20 @@ class Network(Solver):
         matrix, scale = self._unit_diagonal
         right = scale * right
         solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
+        multiply = _multiplier(matrix, right.shape[1])
         norms = column_products(residual, residual)
         goal = TOLERANCE**2 * norms
         for _ in range(iterations):
             if (norms <= goal).all():
                 break
-            image = matrix @ direction
+            image = multiply(direction)
             length = quotient(norms * (norms > goal), column_products(direction, image))
             residual -= np.multiply(image, length, out=image)
             solution += np.multiply(direction, length, out=image)
             previous, norms = norms, column_products(residual, residual)
             direction *= quotient(norms * (norms > goal), previous)
             direction += residual
-        residual = right - matrix @ solution
+        residual = right - multiply(solution)
         converged = (column_products(residual, residual) <= 100**2 * goal).all()
         return centre(scale * solution, self._mass) if converged else None
 
@@ -78,3 +84,11 @@ class Network(Solver):
         incidence, conductance = self._edges
         currents = conductance * (incidence @ solution)
         return right - incidence.T @ currents - self._leak * self._mass[:, None] * solution
+
+
+def _multiplier(matrix: sp.csr_array, columns: int) -> Callable[[np.ndarray], np.ndarray]:
+    if matrix.nnz * columns < _WORTH_COMPILING:
+        return matrix.__matmul__
+    from tokenwalk.chains.large_products import prefetching_product  # imports Numba
+
+    return prefetching_product(matrix, columns)

@@ -1,12 +1,12 @@
 """Sparse solves: iterate where that converges quickly, factorize where the factors stay sparse."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import breadth_first_order
-from scipy.sparse.linalg import splu
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from tokenwalk.chains.factors import HUB_DEGREE, Inverse
 
 TOLERANCE = 1e-10
 
@@ -18,15 +18,13 @@ _PATIENT_ITERATIONS = 20_000
 _COLUMNS = 16
 _REFINEMENTS = 20
 
-Inverse = Callable[[np.ndarray], np.ndarray]
-
 
 class Solver:
     """Solves `matrix` x = b, which may be singular. A subclass knows the null space, and gives the two methods."""
 
     def __init__(self, matrix: sp.csr_array) -> None:
         self.matrix = matrix
-        self._direct = matrix.shape[0] <= _SMALL
+        self._direct = matrix.shape[0] <= _SMALL or _nearly_a_tree(matrix)
 
     def _iterate(self, right: np.ndarray, iterations: int) -> np.ndarray | None:
         """A solution whose true residual is within the tolerance, or None."""
@@ -75,28 +73,31 @@ class Solver:
     def _inverse(self) -> Inverse | None:
         try:
             return self._factorize()
-        except (RuntimeError, MemoryError):  # singular to working precision, or too much fill
+        except (RuntimeError, np.linalg.LinAlgError, MemoryError):  # singular to working precision, or too much fill
             return None
 
     @cached_property
     def _narrow(self) -> bool:
-        """Whether few nodes cut the graph: it is nearly a tree, or every level of a breadth-first search is small."""
-        size = self.matrix.shape[0]
-        pattern = abs(self.matrix) + abs(self.matrix.T)
-        if (pattern.nnz - size) // 2 - size <= _NARROW:
-            return True
-        order, parents = breadth_first_order(pattern, 0)
-        # While the search is at a node, its queue holds the nodes found but not yet expanded.
-        found = np.cumsum(np.bincount(parents[order[1:]], minlength=size)[order])
-        return bool((found - np.arange(len(order))).max() <= _NARROW)
+        """Whether few nodes cut the graph: its hubs, and the front of a breadth-first search through the rest."""
+        pattern = _pattern(self.matrix)
+        hubs = np.diff(pattern.indptr) > HUB_DEGREE
+        rest = pattern[~hubs][:, ~hubs]
+        size = rest.shape[0]
+        if size == 0:
+            return False
+        turn = np.argsort(reverse_cuthill_mckee(rest, symmetric_mode=True)[::-1])
+        found_at = np.minimum.reduceat(turn[rest.indices], rest.indptr[:-1])
+        front = np.cumsum(np.bincount(found_at, minlength=size)) - np.arange(size)
+        return bool(hubs.sum() + front.max() <= _NARROW)
 
 
-def factorize(matrix: sp.sparray, symmetric: bool) -> Inverse:
-    columns = sp.csc_array(matrix)
-    # Minimum degree gives the least fill, but takes time quadratic in the largest degree.
-    if symmetric and np.diff(columns.indptr).max() <= _NARROW:
-        return splu(columns, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
-    return splu(columns, "COLAMD").solve
+def _pattern(matrix: sp.csr_array) -> sp.csr_array:
+    return sp.csr_array(abs(matrix) + abs(matrix.T) + sp.eye_array(matrix.shape[0]))
+
+
+def _nearly_a_tree(matrix: sp.csr_array) -> bool:
+    most_entries = 3 * matrix.shape[0] + 2 * _SMALL
+    return matrix.nnz <= most_entries and _pattern(matrix).nnz <= most_entries
 
 
 def column_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:

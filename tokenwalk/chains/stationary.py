@@ -4,11 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from tokenwalk.chains.general import PinnedSystem
+from tokenwalk.chains.general import PinnedSystem, largest_of_each
 from tokenwalk.errors import InputError
 
 _ROUNDING = 1e-12
-_BALANCE = 1e-9
+_BALANCE = 1e-6
 
 
 def closed_classes(transitions: sp.csr_array) -> np.ndarray:
@@ -46,13 +46,12 @@ def stationary_law(transitions: sp.csr_array, classes: np.ndarray) -> np.ndarray
     if abs(inflow - 1).max() <= _ROUNDING:
         return np.full(size, 1 / size)
     # Any solution of (I − Pᵀ) x = Pᵀ1 − 1 makes 1 + x stationary. Pins go where the law is likely to be large.
-    busiest_first = np.argsort(-inflow)
-    pins = busiest_first[np.unique(classes[busiest_first], return_index=True)[1]]
+    pins = largest_of_each(inflow, classes)
     excess = PinnedSystem(sp.eye_array(size) - transitions.T, pins).solve((inflow - 1)[:, None])
     if excess is not None:
         law = 1 + excess[:, 0]
         law *= (np.bincount(classes) / np.bincount(classes, law))[classes] / size
-        if (law > 0).all() and (abs(law @ transitions - law) <= 1000 * _BALANCE * law).all():
+        if (law > 0).all() and (abs(law @ transitions - law) <= _BALANCE * law).all():
             return law
     raise InputError(
         "The stationary law of this transition matrix could not be found accurately: some states are almost never "

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from tokenwalk import limits
 from tokenwalk.errors import InputError
 from tokenwalk.inputs.graph import Graph
+from tokenwalk.limits import ORDER_NODES, require
 from tokenwalk.samplers.base import Sampler, Walk
 
 Verdict = Literal["better", "worse", "equal", "incomparable"]
@@ -36,7 +36,7 @@ class Order:
 
 def order(graph: Graph, a: Sampler, b: Sampler) -> Order:
     """Definition 3.1 of Hu, Doshi and Eun (2024), extended to unequal stationary laws. `better` favours A."""
-    limits.require(graph.size, limits.ORDER_NODES, "Nodes to order samplers on", "Use predict, or a smaller graph.")
+    require(graph.size, ORDER_NODES, "Nodes to order samplers on", "Use predict, or a smaller graph.")
     walk_a, walk_b = a.walk(graph), b.walk(graph)
     variance_a, variance_b = _variances(a, walk_a), _variances(b, walk_b)
     notes = _caveats(a, walk_a, b, walk_b)

@@ -7,12 +7,12 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from tokenwalk import limits
 from tokenwalk.chains.base import Covariance, centre
 from tokenwalk.chains.simulated import SimulatedChain, standard_error
 from tokenwalk.errors import InputError
 from tokenwalk.inputs.graph import Graph
 from tokenwalk.inputs.graph_sources import GraphOptions, load_graph
+from tokenwalk.limits import require
 from tokenwalk.samplers import SAMPLERS, Walk
 from tokenwalk.samplers.matrix import off_edges
 from tokenwalk.walking.visits import trial_keys, visit_counts
@@ -38,7 +38,7 @@ def check_sampler(sampler: Any, graph: Any = None) -> None:
     if not isinstance(graph, Graph):
         table = graph if isinstance(graph, dict) else {"source": "karate" if graph is None else graph}
         graph = load_graph(GraphOptions.parse(table, "graph"), Path())
-    limits.require(graph.edge_count, _MOST_EDGES, "Edges to check a sampler on", "Check it on a smaller graph.")
+    require(graph.edge_count, _MOST_EDGES, "Edges to check a sampler on", "Check it on a smaller graph.")
     walk = sampler.walk(graph)
     steps = max(_LEAST_STEPS, _STEPS_PER_EDGE * graph.edge_count)
     try:
