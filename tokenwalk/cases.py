@@ -29,7 +29,7 @@ from tokenwalk.theory.forecast import Forecaster
 from tokenwalk.theory.linearisation import Linearisation
 from tokenwalk.theory.mean_field import ControlledMeanField, MeanField, mean_field
 from tokenwalk.theory.root import find_root
-from tokenwalk.theory.stability import choose_steps, curvatures, stabilising_keys, unstable_stretch
+from tokenwalk.theory.stability import VisitRates, choose_steps, curvatures
 
 # The logarithm of a factor whose square is no longer a float.
 _OVERFLOWING_GROWTH = 354
@@ -62,6 +62,15 @@ class Setting:
             replace(self.dynamics, rule=twin.rule(self.specification.problem, self.data)) if twin else self.dynamics
         )
         return ControlledMeanField(dynamics) if self.law is None else MeanField(dynamics, self.law)
+
+    @property
+    def scaling_advice(self) -> str:
+        data = self.specification.data
+        return (
+            " Unscaled data is the usual cause: try data.standardize = true first."
+            if data and not data.standardize
+            else ""
+        )
 
     def forecaster(self, linear: Linearisation) -> Forecaster:
         return Forecaster(linear, self.steps, self.specification.run.steps, self.start, self.optimizer.project)
@@ -100,32 +109,25 @@ class Case:
             return self.setting.shared_forecaster
         return self.setting.forecaster(Linearisation(mean_field(self.dynamics, self.walk.law), self.setting.root))
 
-    @property
-    def visit_rates(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The curvatures of some visits, by timescale, and their chances."""
+    @cached_property
+    def visits(self) -> VisitRates:
         probed = self.setting.curvatures
         rates = {name: probed.under(self.dynamics.weights, name) for name in self.setting.steps}
-        return rates, self.walk.law[probed.agents] * probed.stands_for
+        return VisitRates(rates, self.walk.law[probed.agents] * probed.stands_for)
 
     @property
     def remedy(self) -> str:
         """What would keep the trials from diverging."""
-        data = self.setting.specification.data
-        scaling = (
-            "Unscaled data is the usual cause: set data.standardize = true. Or else: "
-            if data and not data.standardize
-            else ""
-        )
-        return scaling + stabilising_keys(self.setting.steps, self.visit_rates[0])
+        return self.visits.remedy(self.setting.steps) + self.setting.scaling_advice
 
     @property
     def may_overflow(self) -> bool:
-        rates, chances = self.visit_rates
-        total, projection = self.setting.specification.run.steps, self.setting.optimizer.project
-        free = [name for name in self.setting.steps if not getattr(projection, name)]
+        setting = self.setting
         return any(
-            unstable_stretch(self.setting.steps[name], rates[name], chances, total)[1] > _OVERFLOWING_GROWTH
-            for name in free
+            self.visits.unstable_stretch(name, step, setting.specification.run.steps).typical_growth
+            > _OVERFLOWING_GROWTH
+            for name, step in setting.steps.items()
+            if not getattr(setting.optimizer.project, name)
         )
 
     @property

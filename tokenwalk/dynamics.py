@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from tokenwalk.expressions.evaluation import Visits
-from tokenwalk.expressions.value import Value
+from tokenwalk.expressions.rows import OWN_ROWS
+from tokenwalk.expressions.value import Value, ordered
 
 TIMESCALES = ("slow", "fast")
 
@@ -78,8 +79,13 @@ class Dynamics:
         return np.repeat(np.arange(self.agents), self.counts)
 
     @property
-    def draws_rows(self) -> bool:
-        return self.batch is not None and self.row_count > self.agents
+    def rows_drawn(self) -> int:
+        """How many of its agent's rows a visit draws, or 0 if it reads them all."""
+        return self.batch if self.batch and self.row_count > self.agents else 0
+
+    @cached_property
+    def draws_from_all(self) -> bool:
+        return any(value.op == "visit" and value.data != OWN_ROWS for value in ordered(self.rule.directions))
 
     def full_visits(self, agents: np.ndarray) -> Visits:
         counts = self.counts[agents]

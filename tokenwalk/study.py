@@ -25,6 +25,7 @@ from tokenwalk.theory.paths import PathTheory
 from tokenwalk.theory.prediction import Prediction, predict
 
 _DRAWN_EDGES = 20_000
+_SHORT_RUN = 10_000
 _GAP_WORK = 2**25
 _GAP_TRIALS = (2, 64)
 _LIBRARIES = ("tokenwalk", "numpy", "scipy", "numba", "llvmlite", "networkx", "pandas", "scikit-learn")
@@ -42,7 +43,7 @@ class Study:
         with _blas().limit(limits=1):
             self.points = [self._loader.cases(specification) for specification in specifications]
         self.cases = [case for point in self.points for case in point]
-        self.notices = list(self._loader.notices | dict.fromkeys(filter(None, map(_overflow_notice, self.points))))
+        self.notices = list(self._loader.notices | dict.fromkeys(filter(None, map(_step_notice, self.points))))
         for notice in self.notices:
             log.warning(notice)
         matrices = sum(3 * case.dynamics.rule.size**2 for case in self.cases if case.setting.linear.dense)
@@ -131,8 +132,8 @@ class Study:
 
 def _prediction(case: Case) -> Prediction:
     if reason := case.setting.optimizer.outside_theory():
-        return Prediction.nothing(list(case.setting.steps), f"No limit or forecast. {reason}")
-    return predict(case.dynamics, case.walk.chain, case.forecaster, *case.visit_rates)
+        return Prediction.nothing(list(case.setting.steps), reason)
+    return predict(case.dynamics, case.walk.chain, case.forecaster, case.visits)
 
 
 def _simulation(case: Case, paths: PathTheory | None) -> Simulation:
@@ -170,14 +171,22 @@ def _simulation(case: Case, paths: PathTheory | None) -> Simulation:
     return simulation
 
 
-def _overflow_notice(cases: list[Case]) -> str | None:
-    if not (unstable := [case for case in cases if case.may_overflow]):
-        return None
-    worst = max(unstable, key=lambda case: max(rates.max() for rates in case.visit_rates[0].values()))
-    return (
-        f"The steps stay unstable long enough to overflow, or to throw the iterates far off, for "
-        f"{', '.join(case.label for case in unstable)}. {worst.remedy}"
-    )
+def _step_notice(cases: list[Case]) -> str | None:
+    """What the user should know of the step sizes before a long run."""
+    if unstable := [case for case in cases if case.may_overflow]:
+        worst = max(unstable, key=lambda case: max(rates.max() for rates in case.visits.rates.values()))
+        return (
+            f"The steps stay unstable long enough to overflow, or to throw the iterates far off, for "
+            f"{', '.join(case.label for case in unstable)}. {worst.remedy}"
+        )
+    setting = cases[0].setting
+    for name, step in setting.steps.items():
+        if getattr(setting.optimizer, name) is None and step.offset > max(_SHORT_RUN, setting.specification.run.steps):
+            return (
+                f"The problem is so ill-conditioned that stable {name} steps need offset {step.offset:,.0f}, which is "
+                f"longer than the run, so the iterates will not get near the root.{setting.scaling_advice}"
+            )
+    return None
 
 
 def _drawable(graph: Graph | None) -> dict[str, np.ndarray] | None:

@@ -296,7 +296,9 @@ class Emitter(Lanes):
 
         def body(offset: Any, length: int) -> None:
             size, real = max(length, short), min(length, width - offset) if isinstance(offset, int) else length
-            factors = [self.leading(factor, real, size) for factor in map(self.reader(lane, offset, length), value.args)]
+            factors = [
+                self.leading(factor, real, size) for factor in map(self.reader(lane, offset, length), value.args)
+            ]
             b.store(self.fma(*factors, b.load(sums[size])), sums[size])
 
         self.chunks(width, body, together=4)

@@ -77,7 +77,7 @@ def one_update(dynamics: Dynamics, projection: Projection) -> Program:
         updates |= dict(zip(iterates, region.project(moved) if region else moved))
     if dynamics.transitions is not None:
         updates = _with_controlled_chain(updates, dynamics.transitions)
-    return Program(updates, most_rows=dynamics.batch if dynamics.draws_rows else int(dynamics.counts.max()))  # type: ignore[arg-type]
+    return Program(updates, most_rows=dynamics.rows_drawn or int(dynamics.counts.max()))
 
 
 def _sampled_directions(dynamics: Dynamics) -> dict[Value, Value]:
@@ -106,9 +106,9 @@ def _spell_out_visits(dynamics: Dynamics) -> list[Value]:
     one_each = dynamics.row_count == dynamics.agents
     held = _per_agent(dynamics.counts)
     first = AGENT if one_each else Table(dynamics.offsets)[AGENT]
-    count = constant(dynamics.batch) if dynamics.draws_rows else held  # type: ignore[arg-type]
+    count = constant(dynamics.rows_drawn) if dynamics.rows_drawn else held
     slot = constant(0) if count.is_constant(1) else SLOT
-    own_row = first + (np.floor(uniform("batch", slot) * held) if dynamics.draws_rows else slot)
+    own_row = first + (np.floor(uniform("batch", slot) * held) if dynamics.rows_drawn else slot)
     # A table even where it is level, so that all samplers share one kernel.
     weight = constant(1) if one_each and (dynamics.weights == 1).all() else Table(dynamics.weights)[AGENT]
 

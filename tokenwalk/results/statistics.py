@@ -49,11 +49,11 @@ def add_estimate(figures: Figures, squares: np.ndarray, step_size: float) -> Non
         )
     if figures.forecast is not None and figures.estimate is not None and figures.stderr is not None:
         miss = abs(figures.estimate - figures.forecast)
-        # An estimate that is low by chance has a low standard error too.
-        doubt = figures.stderr * max(1, figures.forecast / max(figures.estimate, 1e-300))
-        if len(squares) >= _LEAST_TRIALS_TO_CONTRADICT and miss > max(
-            _CONTRADICTION * min(doubt, 2 * figures.stderr), _LEAST_CONTRADICTION * figures.forecast
-        ):
+        # An estimate that is low by chance has a low standard error too, and Gaussian errors bound it from above.
+        inflation = max(1, figures.forecast / max(figures.estimate, 1e-300))
+        doubt = min(figures.stderr * inflation, figures.forecast * np.sqrt(2 / len(squares)))
+        beyond_chance = len(squares) >= _LEAST_TRIALS_TO_CONTRADICT and miss > _CONTRADICTION * doubt
+        if beyond_chance and miss > _LEAST_CONTRADICTION * figures.forecast:
             figures.add_note(
                 f"No forecast: the linear theory gave {figures.forecast:.3g}, which the trials contradict, so it does not "
                 "hold at this run length."

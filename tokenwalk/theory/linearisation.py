@@ -25,6 +25,10 @@ class Linearisation:
         return self.field.jacobian(self.root)
 
     @cached_property
+    def inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.jacobian)
+
+    @cached_property
     def coupling(self) -> np.ndarray:
         slow, fast = self.blocks["slow"], self.blocks["fast"]
         jacobian = np.nan_to_num(self.jacobian)

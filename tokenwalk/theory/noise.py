@@ -1,5 +1,6 @@
 """The long-run covariance U of the update directions at the root."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,10 +9,11 @@ from tokenwalk.chains.base import Chain, Covariance
 from tokenwalk.dynamics import Dynamics
 from tokenwalk.expressions.evaluation import Visits, evaluate
 from tokenwalk.expressions.rows import AGENT, OWN_ROWS, average
-from tokenwalk.expressions.value import Table, Value, node, ordered, rewrite
+from tokenwalk.expressions.value import Table, Value, node, rewrite
 from tokenwalk.theory.mean_field import CELLS_AT_ONCE, per_visit
 
-_DRAWS = 200_000
+_REPLICATES = 16
+_DRAWS = 10_000
 
 
 class Noise:
@@ -27,22 +29,15 @@ class Noise:
         self.values, self._constants = values[:, self.varying], values[0].copy()
 
     def covariance(self, discount: float = 1.0) -> Covariance:
-        within, stderr = self.within_visits
-        if not len(self.varying):
-            return Covariance(within, stderr)
-        along = self.chain.covariance(self.values, discount)
-        if along.matrix is None:
-            return along
-        errors = [error for error in (stderr, along.stderr) if error is not None]
-        return Covariance(
-            self._spread(along.matrix) + within, float(np.linalg.norm(errors)) if errors else None, along.note
-        )
+        """U, with the standard error of the walk's part if that was estimated."""
+        along = self.chain.covariance(self.values, discount) if len(self.varying) else Covariance(np.zeros((0, 0)))
+        return along if along.matrix is None else replace(along, matrix=self._spread(along.matrix) + self.within_visits)
 
     @cached_property
     def single_step(self) -> np.ndarray:
         """The covariance of one step's directions, which is U for independent visits."""
         centred = self.values - self.chain.law @ self.values
-        return self._spread(centred.T @ (self.chain.law[:, None] * centred)) + self.within_visits[0]
+        return self._spread(centred.T @ (self.chain.law[:, None] * centred)) + self.within_visits
 
     def whole(self, values: np.ndarray) -> np.ndarray:
         """Rows over the varying columns, with zeros in the others."""
@@ -59,14 +54,19 @@ class Noise:
         return sampled - means
 
     @cached_property
-    def within_visits(self) -> tuple[np.ndarray, float | None]:
-        """The mean covariance given the agent, and the standard error of its trace if it had to be estimated."""
+    def within_visits(self) -> np.ndarray:
+        """The mean covariance given the agent."""
         dynamics = self.dynamics
         added = np.zeros((len(self.root),) * 2) if dynamics.noise is None else dynamics.noise
-        if any(value.op == "visit" and value.data != OWN_ROWS for value in ordered(dynamics.rule.directions)):
-            matrix, stderr = self._by_drawing()
-            return added + matrix, stderr
-        return added + (self._row_by_row() / dynamics.batch if dynamics.draws_rows else 0), None  # type: ignore[operator]
+        if self.replicates:
+            return added + np.mean(self.replicates, axis=0)
+        return added + self._row_by_row() / dynamics.rows_drawn if dynamics.rows_drawn else added
+
+    @cached_property
+    def replicates(self) -> list[np.ndarray]:
+        """Independent estimates of that covariance, where the rule multiplies draws and it has no closed form."""
+        random = np.random.default_rng(0)
+        return [self._by_drawing(random) for _ in range(_REPLICATES * self.dynamics.draws_from_all)]
 
     def _row_by_row(self) -> np.ndarray:
         dynamics, total = self.dynamics, np.zeros((len(self.root),) * 2)
@@ -83,8 +83,8 @@ class Noise:
             total += deviations.T @ ((self.chain.law / dynamics.counts)[agents, None] * deviations)
         return total
 
-    def _by_drawing(self) -> tuple[np.ndarray, float]:
-        dynamics, random, weight = self.dynamics, np.random.default_rng(0), Table(self.dynamics.weights)[AGENT]
+    def _by_drawing(self, random: np.random.Generator) -> np.ndarray:
+        dynamics, weight = self.dynamics, Table(self.dynamics.weights)[AGENT]
 
         def draw(value: Value) -> Value | None:
             if value.op == "row" and value.data != OWN_ROWS:
@@ -93,15 +93,12 @@ class Noise:
                 return weight * average(value.args[0], OWN_ROWS) if value.data == OWN_ROWS else value.args[0]
             return None
 
-        directions, total, squares = rewrite(dynamics.rule.directions, draw), np.zeros((len(self.root),) * 2), []
-        read = dynamics.batch if dynamics.draws_rows else int(dynamics.counts.mean())
-        for agents in np.array_split(
-            random.choice(dynamics.agents, _DRAWS, p=self.chain.law),
-            1 + _DRAWS * read * len(self.root) // CELLS_AT_ONCE,
-        ):  # type: ignore[operator]
-            visits = dynamics.drawn_visits(agents, random) if dynamics.draws_rows else dynamics.full_visits(agents)
+        directions, total = rewrite(dynamics.rule.directions, draw), np.zeros((len(self.root),) * 2)
+        visited = random.choice(dynamics.agents, _DRAWS, p=self.chain.law)
+        cells = _DRAWS * (dynamics.rows_drawn or int(dynamics.counts.mean())) * len(self.root)
+        for agents in np.array_split(visited, min(_DRAWS, 1 + cells // CELLS_AT_ONCE)):
+            visits = dynamics.drawn_visits(agents, random) if dynamics.rows_drawn else dynamics.full_visits(agents)
             sampled = evaluate(directions, dynamics.rule.named(self.root[None]), visits, dynamics.row_count, random)
             deviations = self._deviations(sampled[0], agents)
             total += deviations.T @ deviations
-            squares.append((deviations**2).sum(axis=1))
-        return total / _DRAWS, float(np.concatenate(squares).std() / np.sqrt(_DRAWS))
+        return total / _DRAWS

@@ -1,15 +1,15 @@
 """All that theory says of one case."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from tokenwalk import limits
-from tokenwalk.chains.base import Chain
+from tokenwalk.chains.base import Chain, Covariance
 from tokenwalk.chains.independent import IndependentChain
 from tokenwalk.dynamics import Dynamics
-from tokenwalk.expressions.rows import OWN_ROWS, linear_in_visits
-from tokenwalk.expressions.value import ordered
+from tokenwalk.expressions.rows import linear_in_visits
 from tokenwalk.steps import Step
 from tokenwalk.theory.forecast import Forecast, Forecaster
 from tokenwalk.theory.limit import (
@@ -21,6 +21,7 @@ from tokenwalk.theory.limit import (
 )
 from tokenwalk.theory.linearisation import Linearisation
 from tokenwalk.theory.noise import Noise
+from tokenwalk.theory.stability import VisitRates
 
 _BIAS = 1e-7
 _SELF_REPELLENT = (
@@ -49,13 +50,11 @@ class Prediction:
 
     @classmethod
     def nothing(cls, timescales: list[str], reason: str, matrices: dict[str, np.ndarray] | None = None) -> "Prediction":
-        return cls(dict.fromkeys(timescales, reason), dict.fromkeys(timescales, reason), matrices or {})
+        notes = dict.fromkeys(timescales, f"No limit or forecast: {reason[0].lower()}{reason[1:]}")
+        return cls({**notes}, {**notes}, matrices or {})
 
 
-def predict(
-    dynamics: Dynamics, chain: Chain, forecaster: Forecaster, rates: dict[str, np.ndarray], chances: np.ndarray
-) -> Prediction:
-    """`rates` are the curvatures of some visits, which have these `chances`."""
+def predict(dynamics: Dynamics, chain: Chain, forecaster: Forecaster, visits: VisitRates) -> Prediction:
     linear, steps, names = forecaster.linear, forecaster.steps, list(forecaster.steps)
     if reason := _out_of_reach(dynamics, linear):
         return Prediction.nothing(names, reason)
@@ -67,64 +66,64 @@ def predict(
     if covariance.matrix is None:
         return Prediction.nothing(names, str(covariance.note), matrices)
 
-    found: dict[str, Limit | str] = {}
-    relative_error = None if covariance.stderr is None else covariance.stderr / max(np.trace(covariance.matrix), 1e-300)
-    reason = outside_theorem(linear, steps, isinstance(chain, IndependentChain) and dynamics.transitions is None)
-    for name in names:
-        found[name] = (
-            f"No limit. {reason}"
-            if reason
-            else _limit(linear, noise, covariance.matrix, name, steps[name], relative_error)
-        )
+    martingale = isinstance(chain, IndependentChain) and dynamics.transitions is None
+    reason = outside_theorem(linear, steps, martingale)
+    found = {
+        name: f"No limit. {reason}" if reason else _limit(linear, noise, covariance, name, steps[name])
+        for name in names
+    }
     forecasts: dict[str, Forecast | str] = dict.fromkeys(names, _SELF_REPELLENT)
     if not chain.feedback:
-        forecasts = forecaster.forecast(noise, covariance.matrix, rates, chances)
+        forecasts = forecaster.forecast(noise, covariance.matrix, visits)
     return Prediction(found, forecasts, matrices | {"U": covariance.matrix}, covariance.note)
 
 
-def _limit(
-    linear: Linearisation, noise: Noise, covariance: np.ndarray, name: str, step: Step, relative_error: float | None
-) -> Limit | str:
+def _limit(linear: Linearisation, noise: Noise, covariance: Covariance, name: str, step: Step) -> Limit | str:
     drift, feedback = rescaled_drift(linear, name, step), noise.chain.feedback
-    matrix = stationary_covariance(drift, felt_covariance(linear, name, covariance))
+
+    def limit_under(directions: Any) -> np.ndarray:
+        return stationary_covariance(drift, felt_covariance(linear, name, directions))
+
+    matrix = limit_under(covariance.matrix)
     if feedback and step.decay == 1:
         along = feedback.slow_limit(linear.felt(noise.whole(noise.values), name), linear.drifts[name], step.scale)
         if along is None:
             return f"No limit: a self-repellent walk's is found for at most {feedback.most_nodes:,} agents."
-        matrix = along + stationary_covariance(drift, felt_covariance(linear, name, noise.within_visits[0]))
+        matrix = along + limit_under(noise.within_visits)
+    errors = []
+    if covariance.stderr is not None:
+        walk_part = covariance.matrix - noise.within_visits
+        errors.append(covariance.stderr / max(np.trace(walk_part), 1e-300) * np.trace(limit_under(walk_part)))
+    if noise.replicates:
+        traces = [np.trace(limit_under(replicate)) for replicate in noise.replicates]
+        errors.append(np.std(traces, ddof=1) / np.sqrt(len(traces)))
     independent = np.trace(felt_covariance(linear, name, noise.single_step)) / np.abs(linear.rates[name]).max()
-    return Limit(
-        matrix, None if relative_error is None else relative_error * float(np.trace(matrix)), float(independent)
-    )
+    return Limit(matrix, float(np.linalg.norm(errors)) if errors else None, float(independent))
 
 
 def _out_of_reach(dynamics: Dynamics, linear: Linearisation) -> str | None:
     size = len(linear.root)
     if not linear.dense:
-        return f"No limit or forecast: they need dense matrices, and {size:,} coordinates are past the limit of {limits.THEORY_DIMENSION:,}."
+        return f"they need dense matrices, and {size:,} coordinates are past the limit of {limits.THEORY_DIMENSION:,}."
     if dynamics.agents * size > limits.DENSE_CELLS:
-        return f"No limit or forecast: {dynamics.agents:,} agents times {size:,} coordinates are past the limit of {limits.DENSE_CELLS:,}."
-    directions = dynamics.rule.directions
-    draws = dynamics.draws_rows or any(value.op == "visit" and value.data != OWN_ROWS for value in ordered(directions))
-    if draws and not linear_in_visits(directions):
-        return "No limit or forecast: the rule is not known to be linear in the gradient, so drawing rows may move its root. Remove batch."
+        return f"{dynamics.agents:,} agents times {size:,} coordinates are past the limit of {limits.DENSE_CELLS:,}."
+    if (dynamics.rows_drawn or dynamics.draws_from_all) and not linear_in_visits(dynamics.rule.directions):
+        return "the rule is not known to be linear in the gradient, so drawing rows may move its root. Remove batch."
     return None
 
 
 def _biased(linear: Linearisation, noise: Noise) -> str | None:
-    residual = np.linalg.norm(linear.field.value(linear.root))
-    if residual <= _BIAS * (
-        noise.size + 1e-3 * np.linalg.norm(np.nan_to_num(linear.jacobian)) * (np.linalg.norm(linear.root) + 1e-3)
-    ):
+    rounding = 1e-3 * np.linalg.norm(np.nan_to_num(linear.jacobian)) * (np.linalg.norm(linear.root) + 1e-3)
+    if np.linalg.norm(linear.field.value(linear.root)) <= _BIAS * (noise.size + rounding):
         return None
     return (
-        "No limit or forecast: this case is biased. Its mean direction is not zero at the objective's root, so its error "
-        'does not vanish. With weights = "importance" a rule that is linear in the gradient is unbiased.'
+        "this case is biased. Its mean direction is not zero at the objective's root, so its error does not vanish. "
+        'With weights = "importance", a rule that is linear in the gradient is unbiased.'
     )
 
 
 def _excluded(forecaster: Forecaster) -> str | None:
     for name, block in forecaster.linear.blocks.items():
         if (region := getattr(forecaster.projection, name)) and region.margin(forecaster.linear.root[block]) <= 0:
-            return f"No limit or forecast: the root is not inside the region of project.{name}. Widen the region."
+            return f"the root is not inside the region of project.{name}. Widen the region."
     return None

@@ -7,7 +7,7 @@ fixed over a block, whose effect is found by repeated squaring.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -28,6 +28,10 @@ class Moments:
     bias: dict[str, np.ndarray]
     last_mean: np.ndarray
     last_covariance: np.ndarray
+    factors: list[np.ndarray]
+
+    def last(self, timescale: str) -> float:
+        return float(self.variance[timescale][-1] + self.bias[timescale][-1])
 
 
 class Propagator:
@@ -68,20 +72,27 @@ class Propagator:
     def _blocks(self, noise: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each block, the matrix that it multiplies errors by, and the covariance that it adds."""
         jacobian = self._split(self.linear.jacobian)
-        for length, run in groupby(zip(self.ends, self.ends[1:]), lambda ends: int(ends[1] - ends[0])):
+        for length, run in groupby(pairwise(self.ends), lambda ends: int(ends[1] - ends[0])):
             middle = np.array([(low + 1 + high) / 2 for low, high in run])
             now, before = (self._roots(update)[:, None] for update in (middle, middle - 1))
             outer = now[..., :, None] * now[..., None, :]
             # The matrix less the identity, whose small entries would round away beside 1.
-            change = (outer * jacobian) * (before / now)[..., None, :] + np.eye(self.size) * self._growth(middle)[
-                :, None, None
-            ]
-            added = outer * noise
+            growth = np.eye(self.size) * self._growth(middle)[:, None, None]
+            change, added = outer * jacobian * (before / now)[..., None, :] + growth, outer * noise
             for _ in range(length.bit_length() - 1):
                 carried = added + change @ added
                 added = added + carried + carried @ change.swapaxes(-1, -2)
                 change = 2 * change + change @ change
             yield from zip(change + np.eye(self.size), added)
+
+    def remains(self, moments: Moments, errors: np.ndarray, first: int) -> dict[str, float]:
+        """The rescaled square of what is left at the last step, of a mean error at `ends[first:]`."""
+        known = first + len(errors) - 1
+        mean = self._split_vector(errors[-1]) / self._roots(self.ends[[known]])[0][:, None]
+        with np.errstate(all="ignore"):
+            for factor in moments.factors[known:]:
+                mean = factor @ mean
+            return {name: float((mean[:, self.timescale == at] ** 2).sum()) for at, name in enumerate(self.steps)}
 
     def _growth(self, update: np.ndarray) -> np.ndarray:
         """sqrt(step before / step) − 1."""
@@ -95,7 +106,7 @@ class Propagator:
         """`errors` holds the mean error at the first few of `ends`. Up to `quiet_until`, errors are held at zero."""
         roots, mean = self._roots(self.ends), self._split_vector(errors[0])
         mean, noise = mean / roots[0][:, None], self._split(noise)
-        covariance, variances, biases = np.zeros_like(noise), [], []
+        covariance, variances, biases, factors = np.zeros_like(noise), [], [], []
         with np.errstate(all="ignore"):
             for block, (factor, added) in enumerate(self._blocks(noise), start=1):
                 covariance = factor @ covariance @ factor.swapaxes(-1, -2) + added
@@ -104,6 +115,7 @@ class Propagator:
                 )
                 if self.ends[block - 1] < quiet_until:
                     covariance, mean, errors = np.zeros_like(covariance), np.zeros_like(mean), errors[:0]
+                factors.append(factor)
                 variances.append(np.einsum("sii->i", covariance))
                 biases.append((mean**2).sum(axis=(0, 2)))
             variance, bias = (
@@ -111,10 +123,10 @@ class Propagator:
                 for parts in (variances, biases)
             )
             if self.axes is None:
-                return Moments(self.ends[1:], variance, bias, mean[0, :, 0], covariance[0])
+                return Moments(self.ends[1:], variance, bias, mean[0, :, 0], covariance[0], factors)
             diagonals = covariance.transpose(1, 2, 0)
             whole = np.block([[(self.axes * diagonal) @ self.axes.T for diagonal in line] for line in diagonals])
-            return Moments(self.ends[1:], variance, bias, (self.axes @ mean[:, :, 0]).T.ravel(), whole)
+            return Moments(self.ends[1:], variance, bias, (self.axes @ mean[:, :, 0]).T.ravel(), whole, factors)
 
     def known_axes(self, covariance: np.ndarray) -> np.ndarray:
         """The directions along which one timescale's block of `last_covariance` is exact: all, unless Q was split."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _PROBED_WITHOUT_MATRICES = 16
 _SCORED_CELLS = 2**25
 _LONGEST_OFFSET = 1000
 _LONGEST_ADVISED = 10**6
+_SLOW_MARGIN = 10
 _EIGENVALUE_SIZE = 300
 
 
@@ -72,25 +74,6 @@ def stable_offset(step: Step, curvature: float) -> float:
         return float(np.clip(np.ceil(np.power(step.scale * curvature, np.divide(1, step.decay)) - 1 - 1e-9), 1, 1e300))
 
 
-def stabilising_keys(steps: dict[str, Step], rates: dict[str, np.ndarray]) -> str:
-    """What to set so that no visit, of these curvatures, overshoots."""
-    changes = []
-    for name, step in steps.items():
-        if step.at(1) * (steepest := rates[name].max()) > 1:
-            offset = stable_offset(step, steepest)
-            change = (
-                f"offset = {offset:.0f}"
-                if offset < _LONGEST_ADVISED
-                else f"scale = {step.scale / step.at(1) / steepest * 0.95:.2g}"
-            )
-            changes.append(f"optimizer.{name}.{change}")
-    return (
-        f"Set {' and '.join(changes)}."
-        if changes
-        else "Raise the steps' offsets, lower their scales, or set optimizer.project."
-    )
-
-
 def choose_steps(
     given: dict[str, Step | None], powers: dict[str, float], linear: Linearisation, steepest: dict[str, float]
 ) -> dict[str, Step]:
@@ -100,7 +83,9 @@ def choose_steps(
         power = powers[name] if step is None or step.power is None else step.power
         if step is None:
             step = Step(scale=_default_scale(linear, name, power, steepest[name]), power=power)
-            step = step.model_copy(update={"offset": stable_offset(step, steepest[name])})
+            # A slow step that decays slowly stays large for long, so it starts well inside the stable range.
+            margin = _SLOW_MARGIN if name == "slow" and power < 1 else 1
+            step = step.model_copy(update={"offset": stable_offset(step, margin * steepest[name])})
         steps[name] = step.model_copy(update={"power": power})
     # Each timescale may be stable alone, and the two together not.
     if given["slow"] is None and len(linear.root) <= _EIGENVALUE_SIZE and all(map(linear.slowest, steps)):
@@ -140,19 +125,48 @@ def sizes(steps: dict[str, Step], linear: Linearisation, update: float) -> np.nd
     )
 
 
-def unstable_stretch(step: Step, rates: np.ndarray, chances: np.ndarray, steps: int) -> tuple[int, float, float]:
+class Stretch(NamedTuple):
     """The last update at which a visit can overshoot, and the logarithms of what that multiplies errors by.
 
-    The first factor is a typical trial's, and the second the mean square's. Both take each visit to act along one
-    direction, so they err on the high side.
+    Both take every visit to act along one direction, so they err on the high side.
     """
-    if step.at(1) * rates.max() <= 1:
-        return 0, 0.0, 0.0
-    last = (
-        steps if step.at(steps) * rates.max() > 1 else int((step.scale * rates.max()) ** (1 / step.decay) - step.offset)
-    )
-    updates = np.unique(np.geomspace(1, max(last, 1), 200).round())
-    lengths = np.diff(updates, prepend=0)
-    factors = np.abs(1 - np.outer(step.at(updates), rates.clip(max=1e140))).clip(1e-3)
-    typical, mean_square = np.log(factors) @ chances / chances.sum(), np.log(factors**2 @ chances / chances.sum())
-    return last, float(lengths @ typical.clip(0)), float(lengths @ mean_square.clip(0))
+
+    last: int = 0
+    typical_growth: float = 0.0
+    mean_square_growth: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class VisitRates:
+    """The weighted curvatures of some visits of one walk, by timescale, and their chances."""
+
+    rates: dict[str, np.ndarray]
+    chances: np.ndarray
+
+    def unstable_stretch(self, timescale: str, step: Step, total: int) -> Stretch:
+        rates, chances = self.rates[timescale].clip(max=1e140), self.chances / self.chances.sum()
+        if step.at(1) * rates.max() <= 1:
+            return Stretch()
+        last = int(min(total, stable_offset(step, rates.max()) + 1 - step.offset))
+        updates = np.unique(np.geomspace(1, max(last, 1), 200).round())
+        lengths = np.diff(updates, prepend=0)
+        factors = np.abs(1 - np.outer(step.at(updates), rates)).clip(1e-3)
+        return Stretch(
+            last, lengths @ (np.log(factors) @ chances).clip(0), lengths @ np.log(factors**2 @ chances).clip(0)
+        )
+
+    def remedy(self, steps: dict[str, Step]) -> str:
+        """What to set so that no visit overshoots."""
+        changes = []
+        for name, step in steps.items():
+            if (excess := step.at(1) * self.rates[name].max()) > 1:
+                offset = stable_offset(step, self.rates[name].max())
+                change = (
+                    f"offset = {offset:.0f}"
+                    if offset < _LONGEST_ADVISED
+                    else f"scale = {0.95 * step.scale / excess:.2g}"
+                )
+                changes.append(f"optimizer.{name}.{change}")
+        if not changes:
+            return "Raise the steps' offsets, lower their scales, or set optimizer.project."
+        return f"Set {' and '.join(changes)}."
