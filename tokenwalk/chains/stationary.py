@@ -1,5 +1,7 @@
 """The closed classes and the stationary law of a stochastic matrix."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, connected_components
@@ -8,7 +10,7 @@ from tokenwalk.chains.general import PinnedSystem, largest_of_each
 from tokenwalk.errors import InputError
 
 _ROUNDING = 1e-12
-_BALANCE = 1e-6
+_BALANCE = 1e-7
 
 
 def closed_classes(transitions: sp.csr_array) -> np.ndarray:
@@ -45,11 +47,7 @@ def stationary_law(transitions: sp.csr_array, classes: np.ndarray) -> np.ndarray
     inflow = transitions.sum(axis=0)
     if abs(inflow - 1).max() <= _ROUNDING:
         return np.full(size, 1 / size)
-    # Any solution of (I − Pᵀ) x = Pᵀ1 − 1 makes 1 + x stationary. Pins go where the law is likely to be large.
-    pins = largest_of_each(inflow, classes)
-    excess = PinnedSystem(sp.eye_array(size) - transitions.T, pins).solve((inflow - 1)[:, None])
-    if excess is not None:
-        law = 1 + excess[:, 0]
+    for law in _candidate_laws(transitions, classes, inflow):
         law *= (np.bincount(classes) / np.bincount(classes, law))[classes] / size
         if (law > 0).all() and (abs(law @ transitions - law) <= _BALANCE * law).all():
             return law
@@ -57,3 +55,17 @@ def stationary_law(transitions: sp.csr_array, classes: np.ndarray) -> np.ndarray
         "The stationary law of this transition matrix could not be found accurately: some states are almost never "
         "reached, or almost never left. Raise its smallest probabilities."
     )
+
+
+def _candidate_laws(transitions: sp.csr_array, classes: np.ndarray, inflow: np.ndarray) -> Iterator[np.ndarray]:
+    balance = sp.eye_array(len(classes)) - transitions.T
+    # Any solution of (I − Pᵀ) x = Pᵀ1 − 1 makes 1 + x stationary, and iteration finds one quickly.
+    excess = PinnedSystem(balance, largest_of_each(inflow, classes)).solve((inflow - 1)[:, None])
+    if excess is not None:
+        yield 1 + excess[:, 0]
+    # A tiny probability is lost in 1 + x. Feeding the likeliest state of each class finds it without cancellation.
+    pins = largest_of_each(inflow if excess is None else abs(1 + excess[:, 0]), classes)
+    source = np.bincount(pins, minlength=len(classes)).astype(float)
+    fed = PinnedSystem(balance + sp.diags_array(source), pins[:0]).solve(source[:, None])
+    if fed is not None:
+        yield fed[:, 0]

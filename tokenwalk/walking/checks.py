@@ -61,10 +61,7 @@ def _reproducible_paths(walk: Walk) -> np.ndarray:
     walker = Walker(walk.mover)
     paths = np.empty((_PATH_STEPS, len(keys)), np.int32)
     walker.advance(walker.start(keys), paths)
-    try:
-        elsewhere = Walker(cloudpickle.loads(cloudpickle.dumps(walk.mover)))
-    except TypeError as error:
-        raise InputError(f"It cannot be sent to a worker process: {error}. Keep to numbers and arrays.") from None
+    elsewhere = Walker(cloudpickle.loads(cloudpickle.dumps(walk.mover)))
     state = elsewhere.start(keys[::-3])
     again = np.empty((_PATH_STEPS, len(keys[::-3])), np.int32)
     for block in np.split(again, [1, 8, 1000]):

@@ -6,9 +6,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-# Its random stream, its agent, its count of moves and its place in a table.
-_TOKEN_BYTES = 24
-
 
 class Random(Protocol):
     """A trial's own random numbers, as a step function receives them."""
@@ -37,7 +34,7 @@ class TableMover:
 
     @property
     def memory_bytes(self) -> int:
-        return _TOKEN_BYTES
+        return 28  # a random stream, a count of moves, a window on the table and an agent
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +55,7 @@ class StepMover:
 
     @property
     def memory_bytes(self) -> int:
-        return _TOKEN_BYTES + self.memory.nbytes
+        return 24 + self.memory.nbytes  # a random stream, a count of moves and an agent, too
 
 
 Mover = TableMover | StepMover

@@ -1,5 +1,6 @@
 """Walking by a step function with memory."""
 
+import pickle
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -60,7 +61,10 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 
 def _loop_for(step: Callable[..., int], argument_types: tuple[Any, ...], trusted: bool) -> Any:
     # A function from a script is a new object each time a worker unpickles it, so it is known by its contents.
-    key = step.__code__, cloudpickle.dumps(step), argument_types, trusted
+    try:
+        key = step.__code__, cloudpickle.dumps(step), argument_types, trusted
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(f"{step.__qualname__} uses more than numbers and arrays ({error}). Remove that.") from None
     with _COMPILING:
         if key not in _LOOPS:
             _LOOPS[key] = _compile_loop(step, argument_types, trusted)
