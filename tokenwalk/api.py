@@ -1,18 +1,26 @@
 """The public names."""
 
+from pathlib import Path
+from typing import Any
+
 from tokenwalk.errors import InputError
 from tokenwalk.experiment import Experiment
 from tokenwalk.expressions.functions import sigmoid, softplus
 from tokenwalk.inputs.graph import Graph
-from tokenwalk.inputs.graph_sources import register_graph
+from tokenwalk.inputs.graph_sources import GraphOptions, load_graph, register_graph
 from tokenwalk.optimizers.base import GradientRule
 from tokenwalk.optimizers.recursion import Recursion
+from tokenwalk.plugins import load_entry_points, register
 from tokenwalk.problems.base import Game, Loss, Nested
 from tokenwalk.results.result import Result
+from tokenwalk.results.storage import load_result
+from tokenwalk.samplers import SAMPLERS
 from tokenwalk.samplers.base import Sampler
 from tokenwalk.samplers.matrix import MatrixSampler
 from tokenwalk.samplers.step import StepSampler
 from tokenwalk.sources import ChainPair, ControlledChain, IndependentDraws, MarkovChain, Noise
+from tokenwalk.theory.order import Order
+from tokenwalk.theory.order import order as order_samplers
 
 __all__ = [
     "ChainPair",
@@ -28,11 +36,32 @@ __all__ = [
     "MatrixSampler",
     "Nested",
     "Noise",
+    "Order",
     "Recursion",
     "Result",
     "Sampler",
     "StepSampler",
+    "check_sampler",
+    "load_result",
+    "order",
+    "register",
     "register_graph",
     "sigmoid",
     "softplus",
 ]
+
+
+def order(graph: Any, a: Any, b: Any) -> Order:
+    """Is sampler `a` at least as efficient as `b` for every function? Each argument is a name, a table or an object."""
+    load_entry_points()
+    samplers = SAMPLERS.build(a), SAMPLERS.build(b)
+    table = graph if isinstance(graph, dict) else {"source": graph}
+    return order_samplers(load_graph(GraphOptions.parse(table, "graph"), Path()), *samplers)
+
+
+def check_sampler(sampler: Any, graph: Any = None) -> None:
+    """Raise `InputError`, naming the failure, unless the sampler keeps its contract on `graph` (default karate)."""
+    from tokenwalk.walking import checks  # imports Numba
+
+    load_entry_points()
+    checks.check_sampler(sampler, graph)

@@ -22,6 +22,7 @@ from tokenwalk.inputs.text import read_text
 from tokenwalk.optimizers import OPTIMIZERS
 from tokenwalk.optimizers.base import Optimizer
 from tokenwalk.options import Options
+from tokenwalk.plugins import load_entry_points
 from tokenwalk.problems import PROBLEMS
 from tokenwalk.problems.base import ChainProblem, Problem
 from tokenwalk.samplers import SAMPLERS
@@ -154,6 +155,7 @@ def _as_table(key: str, given: Any) -> Any:
 
 def specifications(tables: Mapping[str, Any]) -> list[Specification]:
     """One for each combination of the sweep's values."""
+    load_entry_points()
     for key in tables:
         if key not in TABLES:
             hint = f" {key} belongs in [run]." if key in RunOptions.model_fields else ""

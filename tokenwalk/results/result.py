@@ -1,6 +1,9 @@
 """What a prediction or a run gives. Figures, report and tables are all functions of this."""
 
+import math
+import os
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,6 +68,18 @@ class CaseResult:
     def timescales(self) -> dict[str, Figures]:
         return {name: getattr(self, name) for name in self.step_sizes}
 
+    def intervals(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Each trial's own confidence interval for the slow root: low and high, by trial and coordinate."""
+        from tokenwalk.results.statistics import CRITICAL_VALUES
+
+        if "scaling" not in self.arrays:
+            raise InputError('This case has no intervals. Run the optimizer "averaged" with intervals = true.')
+        if (critical := CRITICAL_VALUES.get(f"{100 * level:g}%")) is None:
+            raise InputError(f"The level of an interval is 0.8, 0.9 or 0.95, not {level!r}.")
+        errors = self["slow_errors"]
+        centre, reach = self["root"][: errors.shape[1]] + errors, critical * self["scaling"]
+        return centre - reach, centre + reach
+
 
 @dataclass
 class Result:
@@ -98,7 +113,7 @@ class Result:
         return found[0]
 
     def as_json(self) -> dict[str, Any]:
-        """Everything but the arrays."""
+        """Everything but the arrays, as strict JSON can hold it."""
         cases = [
             {
                 key: asdict(value) if isinstance(value, Figures) else value
@@ -107,7 +122,28 @@ class Result:
             }
             for case in self.cases
         ]
-        return {key: value for key, value in vars(self).items() if key != "graphs"} | {"cases": cases}
+        return _strict({key: value for key, value in vars(self).items() if key != "graphs"} | {"cases": cases})
+
+    def graph_numbers(self) -> list[int | None]:
+        """For each point, which of the distinct graphs it has."""
+        seen: dict[tuple[bytes, ...], int] = {}
+        return [
+            seen.setdefault(tuple(array.tobytes() for array in graph.values()), len(seen)) if graph else None
+            for graph in self.graphs
+        ]
+
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the data, the figures and the report. Other files in the folder are left alone."""
+        from tokenwalk.results.storage import save
+
+        save(self, Path(folder), overwrite)
+
+    def __str__(self) -> str:
+        from tokenwalk.results.terminal import as_text
+
+        return as_text(self)
+
+    __repr__ = __str__
 
     def summary(self) -> "pd.DataFrame":
         """One row for each case and timescale."""
@@ -127,3 +163,12 @@ class Result:
             for name, figures in case.timescales.items()
         ]
         return pd.DataFrame(rows).astype({key: float for key in asdict(Figures()) if key != "note"})
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,63 @@
+"""Which cases are shown side by side, and what each is called there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from tokenwalk.results.result import CaseResult, Result
+from tokenwalk.results.text import setting
+
+MOST_SHOWN = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The cases of one panel or one section of a table, each with its label."""
+
+    title: str
+    members: list[tuple[str, CaseResult]]
+
+
+def values_title(values: dict[str, Any]) -> str:
+    return ", ".join(
+        setting(value)
+        if "." not in key or key.endswith((".name", ".source", ".samplers"))
+        else f"{key.partition('.')[2]}={setting(value)}"
+        for key, value in values.items()
+    )
+
+
+def _grouped(entries: Iterable[tuple[Any, str, str, CaseResult]]) -> list[Group]:
+    groups: dict[Any, Group] = {}
+    for key, title, label, case in entries:
+        groups.setdefault(key, Group(title, [])).members.append((label, case))
+    return list(groups.values())
+
+
+def by_point(result: Result) -> list[Group]:
+    """The samplers of each point."""
+    return _grouped((case.point, values_title(case.values), case.sampler, case) for case in result.cases)
+
+
+def by_optimizer(result: Result) -> list[Group]:
+    """Cases that differ in the optimizer's keys alone. There are none unless the sweep varies those."""
+    entries = []
+    for case in result.cases:
+        own = {key: value for key, value in case.values.items() if key.startswith("optimizer")}
+        rest = {key: value for key, value in case.values.items() if key not in own and key != "run.samplers"}
+        title = ", ".join(filter(None, [case.sampler, values_title(rest)]))
+        entries.append(((case.sampler, repr(rest)), title, values_title(own), case))
+    return [] if all(len(group.members) == 1 for group in _grouped(entries)) else _grouped(entries)
+
+
+def compares_samplers(result: Result) -> bool:
+    return len(result.cases) > len(result.points)
+
+
+def side_by_side(result: Result) -> list[Group]:
+    """Samplers against each other where a point has several, and otherwise the points."""
+    if compares_samplers(result) or len(result.points) == 1:
+        return by_point(result)
+    samplers = {case.sampler for case in result.cases}
+    title = samplers.pop() if len(samplers) == 1 else ""
+    return by_optimizer(result) or [Group(title, [(values_title(case.values), case) for case in result.cases])]

@@ -1,0 +1,134 @@
+"""A result as a folder. Loading reads JSON and plain arrays only, so it runs no code."""
+
+import json
+import logging
+import os
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from tokenwalk.errors import InputError
+from tokenwalk.results.result import Result
+from tokenwalk.results.text import spreadsheet_cell
+
+FORMAT = 1
+RECORD, ARRAYS, SUMMARY, REPORT, FIGURES = "result.json", "arrays.npz", "summary.csv", "report.html", "figures"
+FIGURE_NAMES = (
+    *("ranking", "errors", "fast-errors", "rates", "gap", "gaussian"),
+    *("ordering", "coverage", "autocovariance", "paths", "graph"),
+)
+
+log = logging.getLogger("tokenwalk")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def require_vacant(folder: Path, names: tuple[str, ...] = (RECORD, ARRAYS, SUMMARY, REPORT)) -> None:
+    for name in names:
+        if (folder / name).exists():
+            raise InputError(
+                f"{folder} already holds {name}. Choose another folder, or replace it with --overwrite "
+                "(overwrite=True in Python)."
+            )
+
+
+def save(result: Result, folder: Path, overwrite: bool) -> None:
+    if not overwrite:
+        require_vacant(folder)
+        require_vacant(folder / FIGURES, tuple(f"{name}.png" for name in FIGURE_NAMES))
+    arrays, graphs = _named_arrays(result)
+    with replacing(folder / RECORD) as record_file, replacing(folder / ARRAYS) as arrays_file:
+        np.savez(arrays_file, **arrays)
+        record = {"format": FORMAT, **result.as_json(), "graphs": graphs, "checksum": _checksum(arrays_file)}
+        record_file.write_text(json.dumps(record, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+        # What was drawn of an earlier result must not outlive it.
+        for drawn in (folder / SUMMARY, folder / REPORT, *(folder / FIGURES / f"{name}.png" for name in FIGURE_NAMES)):
+            drawn.unlink(missing_ok=True)
+    try:
+        write_report(result, folder)
+    except Exception as error:
+        log.warning(
+            f"The result is saved in {folder}, but its report failed with {type(error).__name__}: {error}. "
+            "To try again, use tokenwalk report."
+        )
+
+
+def write_report(result: Result, folder: Path) -> None:
+    """The files that follow from the data."""
+    with replacing(folder / SUMMARY) as file:
+        result.summary().map(spreadsheet_cell).to_csv(file, index=False, encoding="utf-8-sig")
+
+
+def _named_arrays(result: Result) -> tuple[dict[str, Any], list[int | None]]:
+    """The arrays by their names in the archive, and each point's graph by its number there."""
+    arrays = {f"case{at}/{name}": array for at, case in enumerate(result.cases) for name, array in case.arrays.items()}
+    numbers = result.graph_numbers()
+    for at, graph in zip(numbers, result.graphs):
+        arrays |= {f"graph{at}/{name}": array for name, array in (graph or {}).items()}
+    return arrays, numbers
+
+
+def _checksum(archive: Path) -> int:
+    """Ties the record to its arrays, from the sums that the archive keeps anyway."""
+    with ZipFile(archive) as zipped:
+        return zlib.crc32("".join(f"{member.filename} {member.CRC}\n" for member in zipped.infolist()).encode())
+
+
+def load_result(folder: str | os.PathLike[str]) -> Result:
+    """The result that `Result.save` or `tokenwalk run` left in `folder`."""
+    folder = Path(folder)
+    if not (folder / RECORD).is_file():
+        raise InputError(f"There is no saved result in {folder}. Give the folder that holds {RECORD}.")
+    with _blame(folder / RECORD):
+        record = json.loads((folder / RECORD).read_bytes())
+        found, checksum = record["format"], record["checksum"] if record["format"] <= FORMAT else None
+    if found > FORMAT:
+        raise InputError(f"{folder} is in format {found}, and this tokenwalk reads up to {FORMAT}. Upgrade tokenwalk.")
+    owned: dict[str, dict[str, np.ndarray]] = {}
+    with _blame(folder / ARRAYS):
+        if _checksum(folder / ARRAYS) != checksum:
+            raise ValueError(f"it was not saved with this {RECORD}")
+        with np.load(folder / ARRAYS, allow_pickle=False) as archive:
+            for key, array in archive.items():
+                owner, name = key.split("/")
+                owned.setdefault(owner, {})[name] = array
+    with _blame(folder / RECORD):
+        record["graphs"] = [None if at is None else owned[f"graph{at}"] for at in record["graphs"]]
+        record["cases"] = [case | {"arrays": owned.pop(f"case{at}")} for at, case in enumerate(record["cases"])]
+        if any(owner.startswith("case") for owner in owned):
+            raise ValueError("it lacks a case")
+        reader = TypeAdapter(list[Result], config=ConfigDict(arbitrary_types_allowed=True))
+        return reader.validate_python([record])[0]
+
+
+@contextmanager
+def _blame(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        if isinstance(error, ValidationError):
+            fault = error.errors()[0]
+            cause = f"{'.'.join(map(str, fault['loc'][1:]))}: {fault['msg']}"
+        raise InputError(
+            f"{path} is damaged ({cause:.200}). Restore it from a copy, or run the experiment again."
+        ) from None

@@ -1,0 +1,134 @@
+"""The tables that the terminal and the report both show."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from tokenwalk.results.comparisons import Pairs, doubtful, ranking
+from tokenwalk.results.groups import by_point, side_by_side
+from tokenwalk.results.result import CaseResult, Result
+from tokenwalk.results.text import MISSING, number, with_stderr
+from tokenwalk.results.words import interval
+
+_LONG = 30
+_MOST_ROWS = 1000
+_OFTEN_STAYS = 0.9
+
+Section = tuple[str, list[list[str]]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`sections` are headings with their rows. The first `labels` columns are words, and the rest are numbers."""
+
+    title: str
+    caption: str
+    columns: list[str]
+    sections: list[Section]
+    labels: int = 1
+
+    @property
+    def rows(self) -> int:
+        return sum(len(rows) for _, rows in self.sections)
+
+    @property
+    def long(self) -> bool:
+        return self.rows > _LONG
+
+
+def tables(result: Result) -> list[Table]:
+    found = [_ranking(result), *(_errors(result, name) for name in ("slow", "fast"))]
+    found += [_coverage(result), _root_shift(result), _ordering(result)]
+    return [table for table in found if table and table.rows]
+
+
+def _sections(result: Result, cells: Callable[[CaseResult], list[str] | None]) -> list[Section]:
+    sections = [
+        (group.title, [[label, *row] for label, case in group.members if (row := cells(case))])
+        for group in side_by_side(result)
+    ]
+    return [section for section in sections if section[1]]
+
+
+def _error_cells(timescale: str, with_needs: bool, case: CaseResult) -> list[str] | None:
+    if (figures := case.timescales.get(timescale)) is None:
+        return None
+    cells = [*[case.needs] * with_needs, with_stderr(figures.limit, figures.limit_stderr), number(figures.forecast)]
+    if not case.trials:
+        return cells
+    estimate = with_stderr(figures.estimate, figures.stderr) + " !" * doubtful(case, timescale)
+    return [*cells, "diverged" if case.diverged == case.trials else estimate, number(figures.mse)]
+
+
+def _errors(result: Result, timescale: str) -> Table:
+    run, several = result.cases[0].trials > 0, len({case.sampler for case in result.cases}) > 1
+    sections = _sections(result, partial(_error_cells, timescale, several))
+    caption = ""
+    if timescale == "slow":
+        caption = "Mean squared error over step size: its limit, and its forecast at the last step by linear theory."
+        caption += " The estimate is from trials, ± one standard error; mse is the estimate undivided." * run
+    if any(cell.endswith(" !") for _, rows in sections for row in rows for cell in row[2:]):
+        caption += " ! marks an estimate not to be trusted."
+    columns = ["case", *["needs"] * several, "limit", "forecast", *(["estimate", "mse"] if run else [])]
+    return Table(f"{timescale.title()} error", caption.strip(), columns, sections, 1 + several)
+
+
+def _ranking(result: Result) -> Table | None:
+    stays = any((case.messages_per_step or 1) < _OFTEN_STAYS for case in result.cases)
+    if not (len(result.points) > 1 or stays) or not (found := ranking(result)):
+        return None
+    by_message = sorted(standing.per_message for standing in found.standings if standing.per_message)
+    rows = [
+        [
+            standing.sampler,
+            standing.needs,
+            f"{number(standing.per_step.value)} ({rank})",
+            MISSING if standing.sampler == found.baseline else interval(standing.per_step),
+            f"{number(cost)} ({by_message.index(cost) + 1})" if (cost := standing.per_message) else MISSING,
+        ]
+        for rank, standing in enumerate(found.standings, 1)
+    ]
+    mean = ", as a geometric mean over the points" * (len(result.points) > 1)
+    caption = f"Estimated slow error over {found.baseline}'s{mean}, with its rank. Near ranks may be chance. "
+    caption += "Per message is approximate: a step that stays put sends none."
+    return Table("Ranking", caption, ["sampler", "needs", "per step", "95% interval", "per message"], [("", rows)], 2)
+
+
+def _coverage_cells(case: CaseResult) -> list[str] | None:
+    if not case.coverage:
+        return None
+    levels = [
+        f"{level['mean']:.1%}" + ("" if level["stderr"] is None else f" ± {100 * level['stderr']:.1f}")
+        for level in case.coverage.values()
+    ]
+    return [*levels, f"{case.coverage['95%']['lowest']:.1%}"]
+
+
+def _coverage(result: Result) -> Table:
+    caption = "How often a single run's interval held the root, over trials and coordinates, at each nominal level."
+    columns = ["case", "80%", "90%", "95%", "95%, worst coordinate"]
+    return Table("Coverage of intervals", caption, columns, _sections(result, _coverage_cells))
+
+
+def _root_shift(result: Result) -> Table:
+    sections = _sections(result, lambda case: None if case.root_shift is None else [number(case.root_shift)])
+    return Table("Root shift", "How far truncation moves the slow root.", ["case", "distance"], sections)
+
+
+def _ordering(result: Result) -> Table | None:
+    if len(result.ordering) > _MOST_ROWS:
+        return None
+    pairs, run = Pairs(result), result.cases[0].trials > 0
+    names = [name for name in ("slow", "fast") if any(name in case.timescales for case in result.cases)]
+    sections = []
+    for group in by_point(result):
+        rows = []
+        for (_, b), (_, a) in itertools.combinations(group.members, 2):
+            verdicts = [pairs.predicted(a, b, name) for name in names] + [pairs.measured(a, b)] * run
+            rows.append([a.sampler, b.sampler, *(verdict or MISSING for verdict in verdicts)])
+        sections += [(group.title, rows)] if rows else []
+    caption = "A is better than B where its limit is higher in no direction, and incomparable where each has the lower "
+    caption += "in some." + " Trials test only the total and the two directions that theory names." * run
+    columns = ["A", "B", *(f"{name} limit" for name in names), *["slow, measured"] * run]
+    return Table("Ordering", caption, columns, sections, len(columns))

@@ -1,0 +1,232 @@
+"""The answer in words. Each claim says whether it is a limit, a forecast or an estimate."""
+
+from collections.abc import Callable
+
+from tokenwalk.results.comparisons import (
+    Pairs,
+    Ranking,
+    Ratio,
+    Standing,
+    baseline,
+    comparable,
+    doubtful,
+    fitted_rate,
+    mean_ratio,
+    ranking,
+)
+from tokenwalk.results.groups import MOST_SHOWN, Group, by_optimizer, by_point, compares_samplers
+from tokenwalk.results.result import CaseResult, Result
+from tokenwalk.results.text import counted, listed, number, setting, with_stderr
+from tokenwalk.theory.order import Order
+
+Member = tuple[str, CaseResult]
+
+_ZERO = 1e-8
+_SAME_RATIO = 1e-4
+_NEEDS = {"local": "is local", "random access": "needs random access", "planned once": "needs a route planned once"}
+_DIRECTIONS = {
+    ("better", True): "and lower in every direction",
+    ("better", False): "and higher in no direction",
+    ("worse", True): "and higher in every direction",
+    ("worse", False): "and lower in no direction",
+}
+
+
+def setup(result: Result) -> str:
+    """What was run, as far as the points agree."""
+
+    def common(table: str, key: str) -> str | None:
+        values = {setting(point[table].get(key)) if table in point else None for point in result.points}
+        return values.pop() if len(values) == 1 else None
+
+    parts = [
+        f"{table} {value}"
+        for table, key in (("optimizer", "name"), ("problem", "name"), ("graph", "source"), ("data", "source"))
+        if (value := common(table, key))
+    ]
+    if len(result.points) > 1:
+        parts.append(f"{len(result.points):,} points of a sweep")
+    first = result.cases[0]
+    if common("run", "steps"):
+        parts.append(counted(first.steps, "step"))
+    if not first.trials or common("run", "trials"):
+        parts.append(counted(first.trials, "trial") if first.trials else "no simulation")
+    return ", ".join(parts)
+
+
+def answer(result: Result) -> list[str]:
+    """Paragraphs about the slow error, the most important first."""
+    pairs, points = Pairs(result), by_point(result)
+    if len(points) == 1 and compares_samplers(result):
+        return [_leaders(points[0].members, pairs), *_against_baseline(points[0].members, pairs)]
+    if compares_samplers(result):
+        overall = [_overall(found, len(points))] if (found := ranking(result)) else []
+        paragraphs = overall + _each(points, lambda group: _leaders(group.members, pairs))
+    elif result.cases[0].trials and by_optimizer(result):
+        paragraphs = _each(by_optimizer(result), lambda group: _leaders(group.members, pairs))
+    else:
+        paragraphs = _each(points, lambda group: _alone(group.members[0][1]))
+    return paragraphs + _each(by_optimizer(result), _rates)
+
+
+def _each(groups: list[Group], say: Callable[[Group], str]) -> list[str]:
+    said = [f"{group.title}: {text}" if group.title else text for group in groups[:MOST_SHOWN] if (text := say(group))]
+    more = [f"The other {len(groups) - MOST_SHOWN:,} are in the summary."] if len(groups) > MOST_SHOWN else []
+    return said + more if said else []
+
+
+def _alone(case: CaseResult) -> str:
+    slow, doubt = case.slow, " but not to be trusted" * doubtful(case)
+    found = {
+        f"estimate, from {counted(case.trials, 'trial')}{doubt}": (slow.estimate, slow.stderr),
+        "forecast": (slow.forecast, None),
+        "limit": (slow.limit, slow.limit_stderr),
+    }
+    figures = [f"{with_stderr(*figure)} ({kind})" for kind, figure in found.items() if figure[0] is not None]
+    lost = f"Every trial of {case.sampler} diverged. " * (0 < case.trials == case.diverged)
+    if not figures:
+        return lost + f"There is no figure for {case.sampler}'s slow error. The warnings say why."
+    return f"{lost}After {counted(case.steps, 'step')}, {case.sampler}'s rescaled slow error is {listed(figures)}."
+
+
+def _leaders(members: list[Member], pairs: Pairs) -> str:
+    """The best of all, then the best that is local."""
+    if len(members) == 1:
+        return _alone(members[0][1])
+    run = members[0][1].trials > 0
+    known = [member for member in members if (comparable(member[1]) if run else member[1].slow.limit is not None)]
+    lacking = listed(label for label, _ in members if label not in dict(known))
+    lack = "an estimate from all its trials" if run else "a limit"
+    if len(known) < 2:
+        alone = f" {_alone(known[0][1])}" if known else ""
+        return f"There is nothing to rank: {'only one case' if known else 'no case'} has {lack}.{alone}"
+    measure = f"estimated slow error after {counted(known[0][1].steps, 'step')}" if run else "limit of the slow error"
+    winners, caveat = _lowest_estimate(known, pairs) if run else _lowest_limit(known)
+    samplers = len({case.sampler for _, case in known}) > 1
+    names = listed(f"{label} ({case.needs})" if samplers else label for label, case in winners)
+    text = f"{names} {'has' if len(winners) == 1 else 'share'} the lowest {measure}{caveat}."
+    local = [member for member in known if member[1].needs == "local"]
+    if len(local) > 1 and all(case.needs != "local" for _, case in winners):
+        winners, caveat = _lowest_estimate(local, pairs) if run else _lowest_limit(local)
+        text += f" Of the local samplers, it is {listed(dict(winners))}{caveat}."
+    return text + (f" Not ranked, for want of {lack}: {lacking}." if lacking else "")
+
+
+def _undecided(rivals: list[str]) -> str:
+    return f", though undecided against {listed(rivals, 5)}" if rivals else ""
+
+
+def _lowest_estimate(members: list[Member], pairs: Pairs) -> tuple[list[Member], str]:
+    best, *others = sorted(members, key=lambda member: member[1].slow.mse or 0)
+    return [best], _undecided([label for label, case in others if not pairs.ratio(best[1], case).decided])
+
+
+def _lowest_limit(members: list[Member]) -> tuple[list[Member], str]:
+    limits = {label: case.slow.limit or 0 for label, case in members}
+    least, slack = min(limits.values()), _ZERO * max(limits.values())
+    winners = [member for member in members if limits[member[0]] <= least + slack]
+    if least <= slack:
+        return winners, ": zero" + ", so only a run can rank them" * (len(winners) > 1)
+    doubt = winners[0][1].slow.limit_stderr or 0
+    rivals = [
+        label for label, case in members if slack < limits[label] - least < 2 * (doubt + (case.slow.limit_stderr or 0))
+    ]
+    return winners, _undecided(rivals)
+
+
+def _against_baseline(members: list[Member], pairs: Pairs) -> list[str]:
+    """Samplers that need no more than the baseline come first."""
+    cases = dict(members)
+    usable = [label for label, case in members if comparable(case) or case.slow.limit or case.slow.forecast]
+    base = cases.pop(baseline([label for label in usable if not cases[label].diverged] or usable or list(cases)))
+    paragraphs = []
+    for case in sorted(cases.values(), key=lambda case: case.needs != base.needs):
+        if claims := list(filter(None, [_at_last_step(case, base, pairs), _in_the_limit(case, base, pairs)])):
+            needs = f" It {_NEEDS[case.needs]}." if case.needs != base.needs and case.needs in _NEEDS else ""
+            paragraphs.append(" ".join(claims) + needs)
+    return paragraphs
+
+
+def _beside(ratio: float, other: str) -> str:
+    if ratio < 0.1:
+        return f"1/{number(1 / ratio, 2)} of {other}'s"
+    if ratio >= 2:
+        return f"{number(ratio, 2)} times {other}'s"
+    if abs(ratio - 1) < 0.01:
+        return f"within 1% of {other}'s"
+    return f"{abs(ratio - 1):.0%} {'below' if ratio < 1 else 'above'} {other}'s"
+
+
+def interval(ratio: Ratio) -> str:
+    return f"{number(ratio.low)} to {number(ratio.high)}" if ratio.high else "none"
+
+
+def _at_last_step(case: CaseResult, base: CaseResult, pairs: Pairs) -> str | None:
+    if not case.trials and case.slow.forecast and base.slow.forecast:
+        beside = _beside(case.slow.forecast / base.slow.forecast, base.sampler)
+        return f"{case.sampler}'s error is forecast to be {beside} after {counted(case.steps, 'step')}."
+    if not (comparable(case) and comparable(base)):
+        return None
+    ratio = pairs.ratio(case, base)
+    evidence = f"estimated ratio {number(ratio.value)}, 95% interval {interval(ratio)}"
+    evidence += ", but one trial dominates it" * (doubtful(case) or doubtful(base))
+    if ratio.decided:
+        return f"{case.sampler}'s error is {_beside(ratio.value, base.sampler)} ({evidence})."
+    return f"{case.sampler} against {base.sampler} is undecided ({evidence})."
+
+
+def _in_the_limit(case: CaseResult, base: CaseResult, pairs: Pairs) -> str | None:
+    own, other, verdict = case.slow.limit, base.slow.limit, pairs.predicted(case, base)
+    if own is None or other is None or verdict is None:
+        return None
+    simulated = case.slow.limit_stderr is not None or base.slow.limit_stderr is not None
+    opening = f"{case.sampler}'s limit{', which rests on a simulated covariance,' * simulated} is"
+    if verdict == "equal":
+        return f"{opening} the same as {base.sampler}'s{', zero' * (max(own, other) == 0)}."
+    if verdict == "undecided":
+        return f"{opening} too near {base.sampler}'s to tell them apart."
+    if own <= _ZERO * other:
+        return f"{opening} zero: its error falls at a faster rate than {base.sampler}'s."
+    if other <= _ZERO * own:
+        return f"{opening} above zero, and {base.sampler}'s is zero."
+    if verdict == "incomparable":
+        directions = "in total, but each is lower in some directions"
+    elif simulated:
+        directions = f"and not measurably {'higher' if verdict == 'better' else 'lower'} in any direction"
+    else:
+        strict = all(abs(ratio - 1) > _SAME_RATIO for ratio in pairs.details(case, base)[0])
+        directions = _DIRECTIONS[verdict, strict]
+    return f"{opening} {_beside(own / other, base.sampler)}{',' * (verdict != 'incomparable')} {directions}."
+
+
+def _overall(found: Ranking, points: int) -> str:
+    def first(standings: list[Standing]) -> str:
+        best, *others = standings
+        rivals = [other.sampler for other in others if not mean_ratio(list(zip(best.cases, other.cases))).decided]
+        beside = "" if best.sampler == found.baseline else f", at {_beside(best.per_step.value, found.baseline)}"
+        return f"{best.sampler} ({best.needs}){beside}{_undecided(rivals)}"
+
+    text = f"Over all {points:,} points, the lowest estimated slow error is that of {first(found.standings)}."
+    local = [standing for standing in found.standings if standing.needs == "local"]
+    if len(local) > 1 and local[0] is not found.standings[0]:
+        text += f" Of the local samplers, it is that of {first(local)}."
+    lacking = f" Not ranked, for want of an estimate from all trials at every point: {listed(found.unranked)}."
+    return f"{text} These are geometric means.{lacking * bool(found.unranked)}"
+
+
+def _rates(group: Group) -> str:
+    rates = [f"{with_stderr(*rate)} for {label}" for label, case in group.members if (rate := fitted_rate(case))]
+    opening = "Over the last tenfold of steps, the estimated slow error goes as steps to the power"
+    return f"{opening} {listed(rates, separator='; ')}." if rates else ""
+
+
+def order_answer(found: Order, a: str, b: str) -> str:
+    claim = {
+        "better": f"{a} is better than {b}: its long-run variance is higher for no function, and lower for some.",
+        "worse": f"{a} is worse than {b}: its long-run variance is lower for no function, and higher for some.",
+        "equal": f"{a} and {b} are equal: their long-run variances agree for every function.",
+        "incomparable": f"{a} and {b} are incomparable: each has the lower long-run variance for some functions.",
+    }[found.verdict]
+    least, most = ("infinity" if ratio is None else f"{ratio:.6g}" for ratio in (found.min_ratio, found.max_ratio))
+    extent = f"is always {least}" if least == most else f"runs from {least} to {most}"
+    return f"{claim} The ratio of {a}'s to {b}'s {extent}."
