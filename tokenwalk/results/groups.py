@@ -27,6 +27,10 @@ def values_title(values: dict[str, Any]) -> str:
     )
 
 
+def case_title(case: CaseResult) -> str:
+    return ", ".join(filter(None, [case.sampler, values_title(case.values)]))
+
+
 def _grouped(entries: Iterable[tuple[Any, str, str, CaseResult]]) -> list[Group]:
     groups: dict[Any, Group] = {}
     for key, title, label, case in entries:

@@ -12,6 +12,7 @@ from tokenwalk.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 @dataclass
@@ -138,6 +139,17 @@ class Result:
 
         save(self, Path(folder), overwrite)
 
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures by name. "errors" is always among them."""
+        from tokenwalk.results.figures import draw
+
+        return draw(self)
+
+    def _repr_html_(self) -> str:
+        from tokenwalk.results import report
+
+        return report.html(self, report.images(self), whole_page=False)
+
     def __str__(self) -> str:
         from tokenwalk.results.terminal import as_text
 
@@ -157,12 +169,16 @@ class Result:
                 "timescale": name,
                 "trials": case.trials,
                 "diverged": case.diverged,
+                "needs": case.needs,
+                "messages_per_step": case.messages_per_step,
             }
             | asdict(figures)
             for case in self.cases
             for name, figures in case.timescales.items()
         ]
-        return pd.DataFrame(rows).astype({key: float for key in asdict(Figures()) if key != "note"})
+        return pd.DataFrame(rows).astype(
+            {key: float for key in [*asdict(Figures()), "messages_per_step"] if key != "note"}
+        )
 
 
 def _strict(value: Any) -> Any:

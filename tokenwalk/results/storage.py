@@ -76,6 +76,14 @@ def write_report(result: Result, folder: Path) -> None:
     """The files that follow from the data."""
     with replacing(folder / SUMMARY) as file:
         result.summary().map(spreadsheet_cell).to_csv(file, index=False, encoding="utf-8-sig")
+    from tokenwalk.results import report  # imports Matplotlib
+
+    images = report.images(result)
+    for name, (png, _) in images.items():
+        with replacing(folder / FIGURES / f"{name}.png") as file:
+            file.write_bytes(png)
+    with replacing(folder / REPORT) as file:
+        file.write_text(report.html(result, images, whole_page=True), encoding="utf-8")
 
 
 def _named_arrays(result: Result) -> tuple[dict[str, Any], list[int | None]]:

@@ -13,7 +13,9 @@ _BIDIRECTIONAL = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 def printable(text: object) -> str:
     """One line, with the characters that would steer a terminal or reorder text spelt out."""
-    return "".join(ascii(character)[1:-1] if _steers(character) else character for character in str(text))
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(ascii(character)[1:-1] if _steers(character) else character for character in text)
 
 
 def _steers(character: str) -> bool:

@@ -1,0 +1,154 @@
+"""Errors and the objective gap against steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullLocator
+
+from tokenwalk.results.comparisons import fitted_rate
+from tokenwalk.results.figures.style import INK, Z_95, colours, key, legend_below, literal, panels, positive
+from tokenwalk.results.groups import MOST_SHOWN, Group, by_optimizer, compares_samplers, side_by_side
+from tokenwalk.results.result import CaseResult, Result
+from tokenwalk.results.text import with_stderr
+from tokenwalk.steps import Step
+
+_FEW_GROUPS = 4
+_FORECAST: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.2}
+_LIMIT: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3}
+_KEYS = {"estimate": key(), "95% band": Patch(color=INK, alpha=0.2, linewidth=0)}
+_KEYS |= {"forecast": key(**_FORECAST), "limit": key(**_LIMIT)}
+
+Draw = Callable[[Axes, CaseResult, str], None]
+
+
+def errors(result: Result) -> Figure:
+    """The slow error, and the same over the step size. Where theory holds, the second settles at its limit."""
+    return _error_panels(side_by_side(result), "slow", with_rates=not compares_samplers(result))
+
+
+def fast_errors(result: Result) -> Figure | None:
+    """The same for the fast iterate."""
+    groups = _having(side_by_side(result), lambda case: "fast" in case.timescales)
+    return _error_panels(groups, "fast", not compares_samplers(result)) if 0 < len(groups) <= _FEW_GROUPS else None
+
+
+def rates(result: Result) -> Figure | None:
+    """Each sampler's slow error as the optimizer varies. A rate is the slope over the last tenfold of steps."""
+    groups = by_optimizer(result)[:_FEW_GROUPS] if compares_samplers(result) else []
+    return _error_panels(groups, "slow", with_rates=True) if groups else None
+
+
+def gap(result: Result) -> Figure | None:
+    """How far the objective is above its value at the root, from the first few trials only."""
+
+    def draw(axes: Axes, case: CaseResult, colour: str) -> None:
+        _estimate(axes, case["steps"], *case["gap"], colour)
+
+    groups = _having(side_by_side(result), lambda case: "gap" in case.arrays)
+    return _curves(groups, {"objective gap": draw}) if groups else None
+
+
+def _having(groups: list[Group], wanted: Callable[[CaseResult], bool]) -> list[Group]:
+    kept = [Group(group.title, [member for member in group.members if wanted(member[1])]) for group in groups]
+    return [group for group in kept if group.members]
+
+
+def _error_panels(groups: list[Group], timescale: str, with_rates: bool) -> Figure:
+    def plain(axes: Axes, case: CaseResult, colour: str) -> None:
+        _error(axes, case, colour, timescale, rescaled=False)
+
+    def rescaled(axes: Axes, case: CaseResult, colour: str) -> None:
+        _error(axes, case, colour, timescale, rescaled=True)
+
+    kinds = {f"mean squared {timescale} error": plain, "the same over the step size": rescaled}
+    return _curves(groups, kinds, timescale if with_rates else None)
+
+
+def _error(axes: Axes, case: CaseResult, colour: str, timescale: str, rescaled: bool) -> None:
+    step, limit = Step(**case.step_sizes[timescale]), case.timescales[timescale].limit
+    if (mse := case.arrays.get(f"{timescale}_mse")) is not None:
+        _estimate(axes, case["steps"], *(mse / (step.at(case["steps"]) if rescaled else 1)), colour)
+    if (forecast := case.arrays.get(f"{timescale}_forecast")) is not None and (rescaled or mse is None):
+        steps, curve = forecast
+        _line(axes, steps, curve * (1 if rescaled else step.at(steps)), colour, "forecast", **_FORECAST)
+    if limit and (rescaled or (mse is None and forecast is None)):
+        steps = np.geomspace(1, max(2, case.steps), 20)
+        _line(axes, steps, limit * (np.ones(20) if rescaled else step.at(steps)), colour, "limit", **_LIMIT)
+
+
+def _line(axes: Axes, steps: np.ndarray, values: np.ndarray, colour: str, kind: str, **style: Any) -> None:
+    if np.isfinite(values := positive(values)).any():
+        marker = "o" if np.isfinite(values).sum() == 1 else ""
+        axes.plot(steps, values, color=colour, marker=marker, gid=kind, **style)
+
+
+def _estimate(axes: Axes, steps: np.ndarray, mean: np.ndarray, stderr: np.ndarray, colour: str) -> None:
+    _line(axes, steps, mean, colour, "estimate")
+    # Symmetric on the logarithmic axis, since a mean of squares is skewed and cannot be negative.
+    factor = np.exp(Z_95 * np.minimum(stderr / mean, 1))
+    if np.isfinite(low := positive(mean / factor)).any():
+        axes.fill_between(steps, low, positive(mean * factor), color=colour, alpha=0.2, linewidth=0, gid="95% band")
+
+
+def _curves(groups: list[Group], kinds: dict[str, Draw], rates_of: str | None = None) -> Figure:
+    shown = [Group(group.title, group.members[:MOST_SHOWN]) for group in groups[:MOST_SHOWN]]
+    palette = colours(label for group in shown for label, _ in group.members)
+    count = len(shown) * len(kinds)
+    columns, size = (2, (4.8, 3.6)) if len(shown) <= _FEW_GROUPS else (4, (3.2, 2.6))
+    figure, grid = panels(count, columns, (7.0, 3.6) if count == 1 else size, extra=0.2 * (1 + len(palette) // 3))
+    places = iter(grid)
+    for group in shown:
+        for position, (quantity, draw) in enumerate(kinds.items()):
+            axes = next(places)
+            for label, case in group.members:
+                draw(axes, case, palette[label])
+            _finish(axes, quantity, max(case.steps for _, case in group.members), late=position > 0, small=columns > 2)
+            if position == 0:
+                axes.set_title(literal(group.title, 52 if columns == 2 else 34))
+            if position == 0 and rates_of:
+                _rate_legend(axes, group, rates_of, palette)
+    lost = {label for group in shown for label, case in group.members if case.diverged}
+    entries = [
+        (key(colour, linewidth=2.5), literal(label) + " (trials diverged)" * (label in lost))
+        for label, colour in list(palette.items())[: 2 * MOST_SHOWN]
+    ]
+    drawn = {artist.get_gid() for axes in grid for artist in (*axes.lines, *axes.collections)}
+    legend_below(figure, entries + [(handle, kind) for kind, handle in _KEYS.items() if kind in drawn])
+    total, kept = (sum(len(group.members) for group in side) for side in (groups, shown))
+    if kept < total:
+        figure.suptitle(f"{kept:,} of {total:,} cases")
+    return figure
+
+
+def _rate_legend(axes: Axes, group: Group, timescale: str, palette: dict[str, str]) -> None:
+    found = [(label, rate) for label, case in group.members if (rate := fitted_rate(case, timescale))]
+    if found:
+        handles, texts = [key(palette[label]) for label, _ in found], [with_stderr(*rate) for _, rate in found]
+        axes.legend(handles, texts, title="fitted rate", loc="lower left", fontsize="small", labelspacing=0.25)
+
+
+def _finish(axes: Axes, quantity: str, steps: int, late: bool, small: bool) -> None:
+    axes.set(xlabel="steps", ylabel=quantity)
+    if not axes.lines:
+        axes.text(0.5, 0.5, "nothing to draw:\nsee the warnings", ha="center", va="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
+        return
+    points = np.concatenate([line.get_xydata() for line in axes.lines])
+    points = points[np.isfinite(points[:, 1])]
+    # An early transient of many decades would flatten the approach to the limit.
+    heights = points[points[:, 0] >= min(points[:, 0].max(), steps**0.5 if late else 0), 1]
+    low, high = heights.min() / 1.5, heights.max() * 1.5
+    if high < 20 * low:
+        low, high = np.sqrt(low * high) * np.array([20**-0.5, 20**0.5])
+    axes.set(ylim=(low, high), xlim=(1, steps) if steps >= 10 else (0.9, 10), xscale="log", yscale="log")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(numticks=5 if small else 8))
+        axis.set_minor_locator(NullLocator())
+    if high < 100 * low:
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:.3g}")
+    axes.grid()

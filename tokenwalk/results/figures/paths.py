@@ -1,0 +1,54 @@
+"""The functional limit theorem: rescaled paths, and their covariance over time."""
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from tokenwalk.results.figures.style import Z_95, colours, key, legend_below, literal, panels
+from tokenwalk.results.groups import MOST_SHOWN, case_title
+from tokenwalk.results.result import Result
+
+_MOST_PATHS = 4
+_COVARIANCES = {
+    "slow_autocovariance": ("slow", "lag on the slow clock"),
+    "fast_autocovariance": ("fast, from H(slow)", "lag on the fast clock"),
+    "auxiliary_autocovariance": ("auxiliary sequence", "lag on the slow clock"),
+    "cross_covariance": ("between the timescales", "steps"),
+}
+
+
+def autocovariance(result: Result) -> Figure | None:
+    """Each rescaled error against its Ornstein-Uhlenbeck limit. The covariance between timescales should vanish."""
+    cases = [case for case in result.cases if "slow_autocovariance" in case.arrays][:MOST_SHOWN]
+    if not cases:
+        return None
+    names = [name for name in _COVARIANCES if any(name in case.arrays for case in cases)]
+    palette = colours(map(case_title, result.cases))
+    figure, grid = panels(len(names), 2, (4.8, 3.0), extra=0.4)
+    for axes, name in zip(grid, names):
+        for case in (case for case in cases if name in case.arrays):
+            (places, mean, stderr, predicted), colour = case[name], palette[case_title(case)]
+            axes.plot(places, mean, color=colour)
+            axes.fill_between(places, mean - Z_95 * stderr, mean + Z_95 * stderr, color=colour, alpha=0.2, linewidth=0)
+            axes.plot(places, predicted, "--", color=colour, linewidth=1.2)
+        axes.axhline(0, color="#999999", linewidth=0.7)
+        axes.set(title=_COVARIANCES[name][0], xlabel=_COVARIANCES[name][1], ylabel=name.partition("_")[2])
+        if name == "cross_covariance":
+            axes.set_xscale("log")
+            axes.xaxis.set_minor_locator(NullLocator())
+    entries = [(key(palette[title], linewidth=2.5), literal(title)) for title in map(case_title, cases)]
+    legend_below(figure, [*entries, (key(), "estimate, 95% band"), (key(linestyle="--"), "predicted")])
+    return figure
+
+
+def paths(result: Result) -> Figure | None:
+    """The first few trials' rescaled errors along the limit's main axis, at the end of the run."""
+    cases = [case for case in result.cases if "slow_paths" in case.arrays][:_MOST_PATHS]
+    found = [(case, name) for case in cases for name in ("slow", "fast", "auxiliary") if f"{name}_paths" in case.arrays]
+    if not found:
+        return None
+    figure, grid = panels(len(found), 3, (3.4, 2.2))
+    for axes, (case, name) in zip(grid, found):
+        axes.plot(case[f"{name}_autocovariance"][0], case[f"{name}_paths"].T, linewidth=0.9)
+        clock = "fast" if name == "fast" else "slow"
+        axes.set(title=literal(f"{name}: {case_title(case)}", 34), xlabel=f"time on the {clock} clock")
+    return figure

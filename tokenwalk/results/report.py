@@ -1,0 +1,61 @@
+"""A result as HTML: one page that needs no other file, or a fragment for a notebook."""
+
+import json
+from base64 import b64encode
+from importlib.resources import files
+from inspect import getdoc
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from tokenwalk.results.cautions import cautions
+from tokenwalk.results.figures import DRAWINGS
+from tokenwalk.results.figures.style import as_png
+from tokenwalk.results.groups import MOST_SHOWN
+from tokenwalk.results.result import Result
+from tokenwalk.results.tables import tables
+from tokenwalk.results.text import printable
+from tokenwalk.results.words import answer, setup
+
+Image = tuple[bytes, float]
+
+_PIXELS_PER_INCH = 104
+
+
+def images(result: Result) -> dict[str, Image]:
+    """Each figure as a PNG, with its width in inches."""
+    return {name: (as_png(figure), figure.get_figwidth()) for name, figure in result.figures().items()}
+
+
+def html(result: Result, drawn: dict[str, Image], whole_page: bool) -> str:
+    environment = Environment(
+        autoescape=True, finalize=_inert, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    figures = [
+        {
+            "title": DRAWINGS[name][0],
+            "caption": " ".join((getdoc(DRAWINGS[name][1]) or "").split()),
+            "png": b64encode(png).decode(),
+            "width": round(inches * _PIXELS_PER_INCH),
+        }
+        for name, (png, inches) in drawn.items()
+    ]
+    settings = [
+        {table: json.dumps(keys, ensure_ascii=False) for table, keys in point.items()}
+        for point in result.points[:MOST_SHOWN]
+    ]
+    template = environment.from_string((files(__package__) / "report.html.jinja").read_text(encoding="utf-8"))
+    return template.render(
+        result=result,
+        setup=setup(result),
+        answer=answer(result),
+        cautions=cautions(result),
+        tables=tables(result),
+        figures=figures,
+        settings=settings,
+        whole_page=whole_page,
+    )
+
+
+def _inert(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) else value
