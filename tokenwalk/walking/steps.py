@@ -8,6 +8,8 @@ from typing import Any
 import cloudpickle
 import numba
 import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from tokenwalk.errors import InputError
 from tokenwalk.walking.movers import StepMover
@@ -92,6 +94,7 @@ def _compile_loop(function: Callable[..., int], argument_types: tuple[Any, ...],
         out: np.ndarray,
     ) -> int:
         """Returns the trial that left the graph, if one did."""
+        heads, memory, constants = _borrow(heads), _borrow(memory), _borrow(constants)
         for row in range(np.uint64(out.shape[0])):
             for trial in range(np.uint64(out.shape[1])):
                 here = agents[trial]
@@ -105,3 +108,22 @@ def _compile_loop(function: Callable[..., int], argument_types: tuple[Any, ...],
         return _FINISHED
 
     return loop
+
+
+@intrinsic
+def _borrow(_: Any, arrays: Any) -> Any:
+    """An array, or those of a tuple, without a reference count for the threads to contend over at every step."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        def borrowed(kind: Any, value: Any) -> Any:
+            if isinstance(kind, numba.types.BaseTuple):
+                return context.make_tuple(builder, kind, [*map(borrowed, kind, cgutils.unpack_tuple(builder, value))])
+            if not isinstance(kind, numba.types.Array):
+                return value
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = cgutils.get_null_value(array.meminfo.type)
+            return array._getvalue()
+
+        return borrowed(arrays, arguments[0])
+
+    return arrays(arrays), generate
