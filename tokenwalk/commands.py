@@ -76,7 +76,7 @@ def report(folder: Path) -> Reply:
 def _result_reply(result: Result, folder: Path | None) -> Reply:
     page = folder / storage.REPORT if folder and (folder / storage.REPORT).is_file() else None
     record = result.as_json() | {"folder": folder and str(folder), "report": page and str(page)}
-    return Reply(record, terminal.renderables(result), page and f"The report is {page}")
+    return Reply(record, terminal.renderables(result), f"The report is {page}" if page else None)
 
 
 def _default_folder(name: str, overwrite: bool, resume: bool = False) -> Path:

@@ -106,7 +106,7 @@ def read_tables(source: str | Path) -> tuple[dict[str, Any], Path]:
         line = text.split("\n")[int(found[1]) - 1 if found else -1].strip()
         raise InputError(
             f"{path} is not valid TOML: {error}, in {line!r:.100}. Write key = value, with text in straight quotes, "
-            "a point in decimals, true and false in lower case, and / in paths."
+            "ordinary spaces, a point in decimals, true and false in lower case, and / in paths."
         ) from None
 
 

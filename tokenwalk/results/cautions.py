@@ -54,7 +54,7 @@ def _who(owners: Owners, result: Result) -> str:
     by_scope: dict[str, list[CaseResult]] = defaultdict(list)
     for at, names in sorted(owners.items()):
         case = result.cases[at]
-        by_scope["" if set(names) == set(case.timescales) else f" ({names[0]})"].append(case)
+        by_scope["" if set(names) == set(case.timescales) else f" ({names[0]} only)"].append(case)
     return "; ".join(_cases(cases, result) + scope for scope, cases in by_scope.items())
 
 

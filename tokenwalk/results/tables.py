@@ -38,7 +38,8 @@ class Table:
 
 
 def tables(result: Result) -> list[Table]:
-    found = [_ranking(result), *(_errors(result, name) for name in ("slow", "fast"))]
+    found: list[Table | None] = [_errors(result, name) for name in ("slow", "fast")]
+    found.insert(0 if len(result.points) > 1 else len(found), _ranking(result))
     found += [_coverage(result), _root_shift(result), _ordering(result)]
     return [table for table in found if table and table.rows]
 

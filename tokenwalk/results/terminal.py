@@ -71,7 +71,9 @@ def _grids(table: Table) -> Iterator[RenderableType]:
             grid.add_row(
                 *(Text(" " * _GAP * (0 < at < table.labels)) + _text(cell, style) for at, cell in enumerate(row))
             )
-        yield from [_text(heading, "italic"), grid] if heading else [grid]
+        if heading:
+            yield _text(heading, "italic")
+        yield grid
 
 
 def _definitions(entries: Mapping[str, str]) -> Grid:

@@ -140,8 +140,12 @@ def _against_baseline(members: list[Member], pairs: Pairs) -> list[str]:
     usable = [label for label, case in members if comparable(case) or case.slow.limit or case.slow.forecast]
     base = cases.pop(baseline([label for label in usable if not cases[label].diverged] or usable or list(cases)))
     paragraphs = []
-    for case in sorted(cases.values(), key=lambda case: case.needs != base.needs):
-        if claims := list(filter(None, [_at_last_step(case, base, pairs), _in_the_limit(case, base, pairs)])):
+    for case in sorted(
+        cases.values(), key=lambda case: (case.needs != base.needs, case.slow.mse or case.slow.limit or 0)
+    ):
+        finite_run = _at_last_step(case, base, pairs)
+        limit = _in_the_limit("Its" if finite_run else f"{case.sampler}'s", case, base, pairs)
+        if claims := list(filter(None, [finite_run, limit])):
             needs = f" It {_NEEDS[case.needs]}." if case.needs != base.needs and case.needs in _NEEDS else ""
             paragraphs.append(" ".join(claims) + needs)
     return paragraphs
@@ -175,18 +179,18 @@ def _at_last_step(case: CaseResult, base: CaseResult, pairs: Pairs) -> str | Non
     return f"{case.sampler} against {base.sampler} is undecided ({evidence})."
 
 
-def _in_the_limit(case: CaseResult, base: CaseResult, pairs: Pairs) -> str | None:
+def _in_the_limit(whose: str, case: CaseResult, base: CaseResult, pairs: Pairs) -> str | None:
     own, other, verdict = case.slow.limit, base.slow.limit, pairs.predicted(case, base)
     if own is None or other is None or verdict is None:
         return None
     simulated = case.slow.limit_stderr is not None or base.slow.limit_stderr is not None
-    opening = f"{case.sampler}'s limit{', which rests on a simulated covariance,' * simulated} is"
+    opening = f"{whose} limit{', which rests on a simulated covariance,' * simulated} is"
     if verdict == "equal":
         return f"{opening} the same as {base.sampler}'s{', zero' * (max(own, other) == 0)}."
     if verdict == "undecided":
         return f"{opening} too near {base.sampler}'s to tell them apart."
     if own <= _ZERO * other:
-        return f"{opening} zero: its error falls at a faster rate than {base.sampler}'s."
+        return f"{opening} zero, so in the end its error falls faster than {base.sampler}'s."
     if other <= _ZERO * own:
         return f"{opening} above zero, and {base.sampler}'s is zero."
     if verdict == "incomparable":

@@ -10,13 +10,24 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullLocator
 
 from tokenwalk.results.comparisons import fitted_rate
-from tokenwalk.results.figures.style import INK, Z_95, colours, key, legend_below, literal, panels, positive
+from tokenwalk.results.figures.style import (
+    INK,
+    Z_95,
+    colours,
+    key,
+    legend_below,
+    literal,
+    panels,
+    plain_ticks,
+    positive,
+)
 from tokenwalk.results.groups import MOST_SHOWN, Group, by_optimizer, compares_samplers, side_by_side
 from tokenwalk.results.result import CaseResult, Result
 from tokenwalk.results.text import with_stderr
 from tokenwalk.steps import Step
 
 _FEW_GROUPS = 4
+_SKIPPED = 0.4  # of the decades of steps
 _FORECAST: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.2}
 _LIMIT: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3}
 _KEYS = {"estimate": key(), "95% band": Patch(color=INK, alpha=0.2, linewidth=0)}
@@ -46,7 +57,7 @@ def gap(result: Result) -> Figure | None:
     """How far the objective is above its value at the root, from the first few trials only."""
 
     def draw(axes: Axes, case: CaseResult, colour: str) -> None:
-        _estimate(axes, case["steps"], *case["gap"], colour)
+        _estimate(axes, case["steps"], case["gap"], colour)
 
     groups = _having(side_by_side(result), lambda case: "gap" in case.arrays)
     return _curves(groups, {"objective gap": draw}) if groups else None
@@ -64,14 +75,14 @@ def _error_panels(groups: list[Group], timescale: str, with_rates: bool) -> Figu
     def rescaled(axes: Axes, case: CaseResult, colour: str) -> None:
         _error(axes, case, colour, timescale, rescaled=True)
 
-    kinds = {f"mean squared {timescale} error": plain, "the same over the step size": rescaled}
+    kinds: dict[str, Draw] = {f"mean squared {timescale} error": plain, "error / step size": rescaled}
     return _curves(groups, kinds, timescale if with_rates else None)
 
 
 def _error(axes: Axes, case: CaseResult, colour: str, timescale: str, rescaled: bool) -> None:
     step, limit = Step(**case.step_sizes[timescale]), case.timescales[timescale].limit
     if (mse := case.arrays.get(f"{timescale}_mse")) is not None:
-        _estimate(axes, case["steps"], *(mse / (step.at(case["steps"]) if rescaled else 1)), colour)
+        _estimate(axes, case["steps"], mse / (step.at(case["steps"]) if rescaled else 1), colour)
     if (forecast := case.arrays.get(f"{timescale}_forecast")) is not None and (rescaled or mse is None):
         steps, curve = forecast
         _line(axes, steps, curve * (1 if rescaled else step.at(steps)), colour, "forecast", **_FORECAST)
@@ -86,7 +97,8 @@ def _line(axes: Axes, steps: np.ndarray, values: np.ndarray, colour: str, kind: 
         axes.plot(steps, values, color=colour, marker=marker, gid=kind, **style)
 
 
-def _estimate(axes: Axes, steps: np.ndarray, mean: np.ndarray, stderr: np.ndarray, colour: str) -> None:
+def _estimate(axes: Axes, steps: np.ndarray, curve: np.ndarray, colour: str) -> None:
+    mean, stderr = curve
     _line(axes, steps, mean, colour, "estimate")
     # Symmetric on the logarithmic axis, since a mean of squares is skewed and cannot be negative.
     factor = np.exp(Z_95 * np.minimum(stderr / mean, 1))
@@ -111,9 +123,9 @@ def _curves(groups: list[Group], kinds: dict[str, Draw], rates_of: str | None = 
                 axes.set_title(literal(group.title, 52 if columns == 2 else 34))
             if position == 0 and rates_of:
                 _rate_legend(axes, group, rates_of, palette)
-    lost = {label for group in shown for label, case in group.members if case.diverged}
+    remarks = {label: remark for group in shown for label, case in group.members if (remark := _remark(case))}
     entries = [
-        (key(colour, linewidth=2.5), literal(label) + " (trials diverged)" * (label in lost))
+        (key(colour, linewidth=2.5), literal(label) + remarks.get(label, ""))
         for label, colour in list(palette.items())[: 2 * MOST_SHOWN]
     ]
     drawn = {artist.get_gid() for axes in grid for artist in (*axes.lines, *axes.collections)}
@@ -122,6 +134,12 @@ def _curves(groups: list[Group], kinds: dict[str, Draw], rates_of: str | None = 
     if kept < total:
         figure.suptitle(f"{kept:,} of {total:,} cases")
     return figure
+
+
+def _remark(case: CaseResult) -> str:
+    if case.diverged:
+        return " (trials diverged)"
+    return " (limit zero)" * (not case.trials and case.slow.limit == 0)
 
 
 def _rate_legend(axes: Axes, group: Group, timescale: str, palette: dict[str, str]) -> None:
@@ -139,16 +157,13 @@ def _finish(axes: Axes, quantity: str, steps: int, late: bool, small: bool) -> N
         return
     points = np.concatenate([line.get_xydata() for line in axes.lines])
     points = points[np.isfinite(points[:, 1])]
-    # An early transient of many decades would flatten the approach to the limit.
-    heights = points[points[:, 0] >= min(points[:, 0].max(), steps**0.5 if late else 0), 1]
+    # The first steps may span many decades, which would flatten the rest.
+    first = 10 ** int(_SKIPPED * np.log10(steps)) if points[:, 0].max() == steps else 1
+    heights = points[points[:, 0] >= min(points[:, 0].max(), steps**0.5 if late else first), 1]
     low, high = heights.min() / 1.5, heights.max() * 1.5
-    if high < 20 * low:
-        low, high = np.sqrt(low * high) * np.array([20**-0.5, 20**0.5])
-    axes.set(ylim=(low, high), xlim=(1, steps) if steps >= 10 else (0.9, 10), xscale="log", yscale="log")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(LogLocator(numticks=5 if small else 8))
-        axis.set_minor_locator(NullLocator())
-    if high < 100 * low:
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:.3g}")
+    if high < 10 * low:
+        low, high = np.sqrt(low * high) * np.array([10**-0.5, 10**0.5])
+    axes.set(ylim=(low, high), xlim=(first, steps) if steps >= 10 else (0.9, 10), xscale="log", yscale="log")
+    axes.xaxis.set(major_locator=LogLocator(numticks=5 if small else 8), minor_locator=NullLocator())
+    plain_ticks(axes.yaxis, high / low, 5 if small else 9)
     axes.grid()

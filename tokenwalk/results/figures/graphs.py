@@ -59,7 +59,7 @@ def _draw(axes: Axes, edges: np.ndarray, places: np.ndarray, names: np.ndarray |
     links = places[edges[:: 1 + len(edges) // (_MOST_EDGES + 1)]]
     axes.add_collection(LineCollection(list(links), colors="#777777", linewidths=0.6, alpha=faint, zorder=1))
     area = (200 if named else np.clip(400 / len(places) ** 0.5, 2, 30)) * (degree / degree.mean()) ** 0.6
-    nodes = axes.scatter(*places.T, s=area, edgecolors="#555555", linewidths=0.3, zorder=2, **paint)
+    nodes = axes.scatter(places[:, 0], places[:, 1], s=area, edgecolors="#555555", linewidths=0.3, zorder=2, **paint)
     for name, (x, y) in zip(names if named and names is not None else [], places):
         axes.text(x, y, literal(name, 16, 1), ha="center", va="center", fontsize=7.5, zorder=3)
     axes.set_axis_off()

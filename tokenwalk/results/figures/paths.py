@@ -17,7 +17,10 @@ _COVARIANCES = {
 
 
 def autocovariance(result: Result) -> Figure | None:
-    """Each rescaled error against its Ornstein-Uhlenbeck limit. The covariance between timescales should vanish."""
+    """Each rescaled error against its Ornstein-Uhlenbeck limit, which a short run may not have reached.
+
+    The covariance between the timescales should vanish.
+    """
     cases = [case for case in result.cases if "slow_autocovariance" in case.arrays][:MOST_SHOWN]
     if not cases:
         return None

@@ -8,10 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
 from tokenwalk.results.comparisons import Pairs, baseline, comparable, doubtful, message_factor
-from tokenwalk.results.figures.style import INK, key, legend_below, literal, panels, positive
+from tokenwalk.results.figures.style import INK, key, legend_below, literal, panels, plain_ticks, positive
 from tokenwalk.results.groups import Group, by_point, compares_samplers
 from tokenwalk.results.result import CaseResult, Result
 from tokenwalk.results.text import MISSING, number
@@ -103,8 +102,7 @@ def _ratios(figure: Figure, axes: Axes, cases: dict[str, CaseResult], pairs: Pai
     axes.set(xlim=(low, high), xscale="log", ylim=(len(cases) - 0.5, -0.5))
     axes.set_xlabel(f"slow error over {literal(base.sampler)}'s")
     axes.set_yticks(range(len(cases)), [literal(sampler, 22, 1) for sampler in cases])
-    if high > 100 * low:
-        axes.xaxis.set_minor_locator(NullLocator())
+    plain_ticks(axes.xaxis, high / low)
     entries = [(key(_BLUE, marker="|", markersize=10, markeredgewidth=2, linestyle=""), "limit, in total")]
     entries += [(key(_BLUE, alpha=0.25, linewidth=8), "limit, over all directions")]
     if base.trials:
@@ -144,7 +142,7 @@ def ranking(result: Result) -> Figure | None:
                 for point, row in zip(cases, ratio)
             ]
         )
-        axes.imshow(shades[:, best_first], cmap="BrBG_r", vmin=-4.5, vmax=4.5, aspect="auto", interpolation="nearest")
+        axes.imshow(shades[:, best_first], cmap="BrBG_r", vmin=-6, vmax=6, aspect="auto", interpolation="nearest")
         rows, columns = (
             [literal(point.title, 38) for point in points],
             [literal(samplers[at], 22, 1) for at in best_first],

@@ -11,8 +11,10 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
 
 from tokenwalk.results.text import printable
 
@@ -77,6 +79,13 @@ def positive(values: Any) -> np.ndarray:
     """NaN in place of what a logarithmic axis cannot show."""
     values = np.asarray(values, dtype=float)
     return np.where((values > _DRAWABLE[0]) & (values < _DRAWABLE[1]), values, np.nan)
+
+
+def plain_ticks(axis: Axis, span: float, most: int = 9) -> None:
+    """For a logarithmic axis whose ends have the ratio `span`. Minor ticks are slow to draw."""
+    axis.set(major_locator=LogLocator(numticks=most), minor_locator=NullLocator())
+    if span < 100:
+        axis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:.3g}")
 
 
 def key(colour: str = INK, **style: Any) -> Line2D:

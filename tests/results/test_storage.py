@@ -1,0 +1,151 @@
+import copy
+import json
+import shutil
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tokenwalk as tw
+from tokenwalk.results import storage
+
+FORMAT_1 = Path(__file__).parent / "format-1"
+
+pytestmark = pytest.mark.usefixtures("undrawn")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["averaged", "board", "diverged", "hostile"])
+def test_a_result_comes_back_whole(name, request, tmp_path):
+    result = request.getfixturevalue(name)
+    result.save(tmp_path)
+    json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
+    loaded = tw.load_result(tmp_path)
+    assert loaded.as_json() == result.as_json()
+    assert str(loaded) == str(result)
+    np.testing.assert_equal([case.arrays for case in loaded.cases], [case.arrays for case in result.cases])
+    np.testing.assert_equal(loaded.graphs, result.graphs)
+
+
+def test_format_1_opens_whole():
+    result, record = tw.load_result(FORMAT_1), json.loads((FORMAT_1 / "result.json").read_text())
+    opened = result.as_json()
+    for key in record.keys() - {"format", "graphs", "checksum", "cases"}:
+        assert opened[key] == record[key]
+    for case, saved in zip(opened["cases"], record["cases"], strict=True):
+        assert {key: case[key] for key in saved} == saved
+    with np.load(FORMAT_1 / "arrays.npz") as archive:
+        for key, array in archive.items():
+            owner, name = key.split("/")
+            found = result.graphs[0] if owner == "graph0" else result.cases[int(owner.removeprefix("case"))]
+            np.testing.assert_equal(found[name], array)
+    assert "95% interval" in str(result)
+
+
+def test_nothing_is_overwritten_unless_told(walks, averaged, tmp_path):
+    walks.save(tmp_path)
+    (tmp_path / "figures").mkdir()
+    for name in ("notes.txt", "figures/mine.png", "figures/gap.png"):
+        (tmp_path / name).write_text("kept")
+    before = contents(tmp_path)
+    with pytest.raises(tw.InputError, match="overwrite"):
+        averaged.save(tmp_path)
+    assert contents(tmp_path) == before
+    averaged.save(tmp_path, overwrite=True)
+    assert tw.load_result(tmp_path).cases[0].optimizer == "averaged"
+    assert (tmp_path / "notes.txt").read_text() == (tmp_path / "figures/mine.png").read_text() == "kept"
+    assert not (tmp_path / "figures/gap.png").exists()
+
+
+def test_a_users_own_summary_is_not_overwritten(walks, tmp_path):
+    (tmp_path / "summary.csv").write_text("mine")
+    with pytest.raises(tw.InputError, match=r"summary\.csv"):
+        walks.save(tmp_path)
+
+
+def test_a_full_disk_leaves_the_earlier_result(walks, averaged, tmp_path, monkeypatch):
+    def fill_up(file, **arrays):
+        file.write_bytes(b"half")
+        raise OSError("No space left")
+
+    walks.save(tmp_path)
+    before = contents(tmp_path)
+    monkeypatch.setattr(np, "savez", fill_up)
+    with pytest.raises(OSError, match="No space"):
+        averaged.save(tmp_path, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+def test_a_failure_to_draw_loses_nothing(walks, averaged, tmp_path, monkeypatch, caplog):
+    averaged.save(tmp_path)
+    monkeypatch.setattr(tw.Result, "figures", lambda result: 1 / 0)
+    walks.save(tmp_path, overwrite=True)
+    assert "ZeroDivisionError" in caplog.text
+    assert tw.load_result(tmp_path).as_json() == walks.as_json()
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_saving_does_not_copy_a_big_array(walks, tmp_path):
+    result = copy.deepcopy(walks)
+    result.save(tmp_path / "warm")
+    big = result.cases[0].arrays["slow_errors"] = np.zeros((2**20, 24))[:, :12]
+    tracemalloc.start()
+    result.save(tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < big.nbytes / 2
+
+
+def edited(change):
+    def edit(path):
+        record = json.loads(path.read_text())
+        change(record)
+        path.write_text(json.dumps(record))
+
+    return edit
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[content.index(b"NUMPY") + 125] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "message"),
+    [
+        ("result.json", Path.unlink, "no saved result"),
+        ("result.json", lambda path: path.write_text('{"format": 1'), "result.json is damaged"),
+        ("result.json", lambda path: path.write_text("[]"), "result.json is damaged"),
+        ("result.json", lambda path: path.write_text('{"format": 99}'), "format 99.*Upgrade"),
+        ("result.json", edited(lambda record: record.pop("ordering")), "damaged.*ordering"),
+        ("result.json", edited(lambda record: record["cases"].pop()), "lacks a case"),
+        ("result.json", edited(lambda record: record["cases"][0]["slow"].update(limit="x")), "cases.0.slow.limit"),
+        ("arrays.npz", Path.unlink, "arrays.npz is damaged"),
+        ("arrays.npz", lambda path: path.write_bytes(path.read_bytes()[:999]), "arrays.npz is damaged"),
+        ("arrays.npz", flip_a_byte, "arrays.npz is damaged"),
+        ("arrays.npz", lambda path: np.savez(path, other=[1.0]), "not saved with this result.json"),
+    ],
+)
+def test_damage_is_named(file, damage, message, tmp_path):
+    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
+    damage(tmp_path / file)
+    with pytest.raises(tw.InputError, match=message):
+        tw.load_result(tmp_path)
+
+
+def test_a_pickle_is_refused_and_never_run(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
+    np.savez(tmp_path / "arrays.npz", **{"case0/root": np.array([Touch()])})
+    edited(lambda record: record.update(checksum=storage._checksum(tmp_path / "arrays.npz")))(tmp_path / "result.json")
+    with pytest.raises(tw.InputError, match="pickle"):
+        tw.load_result(tmp_path)
+    assert not (tmp_path / "ran").exists()
