@@ -16,12 +16,14 @@ TIMESCALES = ("slow", "fast")
 class Rule:
     """Each iterate's variable, and the direction in which it moves. `fast` is empty on one timescale.
 
-    `gap` measures the objective against its value at the variables `root:<name>`.
+    `gap` measures the objective against its value at the variables `root:<name>`. If `nested`, it is taken where the
+    fast iterate has settled for the slow one.
     """
 
     slow: dict[Value, Value]
     fast: dict[Value, Value] = field(default_factory=dict)
     gap: Value | None = None
+    nested: bool = False
 
     @property
     def variables(self) -> list[Value]:

@@ -107,6 +107,9 @@ def add_trials(
 def _gap(case: Case, errors: np.ndarray) -> np.ndarray:
     rule, root = case.dynamics.rule, case.setting.root
     assert rule.gap is not None
+    if rule.nested:
+        slow = errors[:, rule.blocks["slow"]]
+        errors = np.hstack([slow, case.setting.linear.fast_roots(slow)])
     pieces = np.array_split(root + errors, min(len(errors), 1 + len(errors) * case.dynamics.row_count // 2**22))
     gaps = [
         evaluate([rule.gap], rule.named(points) | rule.named(root[None], "root:"), row_count=case.dynamics.row_count)

@@ -162,9 +162,9 @@ def _simulation(case: Case, paths: PathTheory | None) -> Simulation:
         key=case.key,
         intervals=intervals,
     )
-    if rule.gap is not None:
+    if rule.gap is not None and (setting.linear.dense or not rule.nested):
         # The objective costs a pass over all the data, so only the first trials are followed.
-        work = len(simulation.records) * (32 * case.dynamics.row_count + 8 * rule.size)
+        work = len(simulation.records) * (32 * case.dynamics.row_count + 8 * rule.size) * (10 if rule.nested else 1)
         simulation.snapshots["gap"] = (simulation.records, int(np.clip(_GAP_WORK // work, *_GAP_TRIALS)))
     if paths:
         simulation.snapshots["paths"] = (paths.snapshots, limits.TRIALS)

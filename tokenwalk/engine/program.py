@@ -19,6 +19,7 @@ SLOT = node("slot", (), OWN_ROWS)
 
 # Up to this length a table is held in registers, where a longer one is read lane by lane.
 SHORT_TABLE = 16
+_FEW_NORMALS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +87,9 @@ def _sampled_directions(dynamics: Dynamics) -> dict[Value, Value]:
     rule = dynamics.rule
     if dynamics.noise is not None:
         variances, axes = np.linalg.eigh(dynamics.noise)
-        factor = rule.named((axes * np.sqrt(np.maximum(variances, 0))).T)
-        normal = _standard_normal(rule.size)
-        for position, iterate in enumerate(rule.variables):
-            directions[position] += factor[iterate.data].T @ normal
+        factor = (axes * np.sqrt(np.maximum(variances, 0))).T
+        for position, part in enumerate(rule.named(factor[factor.any(axis=1)]).values()):
+            directions[position] += _gaussian(part)
     return dict(zip(rule.variables, directions))
 
 
@@ -139,10 +139,17 @@ def _one_lookup(lookup: Value) -> Value:
     return lookup
 
 
-def _standard_normal(width: int) -> Value:
+def _gaussian(factor: np.ndarray) -> Value:
+    """Standard normal numbers times the rows of `factor`. A few are quickest drawn one by one, across the trials."""
+    if len(factor) > _FEW_NORMALS:
+        return factor.T @ _standard_normal("noise", len(factor))  # type: ignore[return-value]
+    return sum((_standard_normal(f"noise {at}", 1) * row for at, row in enumerate(factor)), constant(0))
+
+
+def _standard_normal(stream: str, width: int) -> Value:
     """Box and Muller's transform, with the cosine as the sine of half a turn, where its series is short."""
-    angle = np.pi * (uniform("angle", width=width) - 0.5)
+    angle = np.pi * (uniform(f"{stream} angle", width=width) - 0.5)
     sine = constant(1)
     for order in range(20, 0, -2):
         sine = 1 - sine * (angle * angle * (1 / (order * (order + 1))))
-    return np.sqrt(-2 * np.log(uniform("radius", width=width))) * (angle * sine)
+    return np.sqrt(-2 * np.log(uniform(f"{stream} radius", width=width))) * (angle * sine)

@@ -34,7 +34,7 @@ class Runner:
     def advance(self, batch: Batch, seconds: float) -> Batch:
         """The batch when it is finished, or after about that long. The one given is left as it was."""
         deadline, simulation, lanes = time.perf_counter() + seconds, self.simulation, self.layout.lanes
-        keys = _trial_keys(simulation.key, batch.first, -(-batch.count // lanes) * lanes)
+        keys = trial_keys(simulation.key, batch.first, -(-batch.count // lanes) * lanes)
         state = _Trials(self, batch, keys)
         visit = self.kernel.bind(batch.count, keys, state.numbers, state.vectors)
         longest = int(np.clip(_AGENTS_AHEAD // batch.count, 16, _WINDOW))
@@ -144,7 +144,7 @@ class _Trials:
         return outputs
 
 
-def _trial_keys(case_key: int, first: int, count: int) -> np.ndarray:
+def trial_keys(case_key: int, first: int, count: int) -> np.ndarray:
     """Philox is counter-based, so a trial's key is found without drawing those before it."""
     generator = np.random.Philox(key=case_key, counter=first // 4)
     return generator.random_raw(first % 4 + count)[first % 4 :]

@@ -27,9 +27,7 @@ class _Derivatives:
         return directional([self.inner_by_x, self.inner_by_w], {self.w: vector})
 
     def gap(self, problem: Nested, data: Data) -> Value:
-        return abs(
-            data.mean(problem.outer, self.x, self.w) - data.mean(problem.outer, at_root(self.x), at_root(self.w))
-        )
+        return data.mean(problem.outer, self.x, self.w) - data.mean(problem.outer, at_root(self.x), at_root(self.w))
 
 
 class Bilevel(Optimizer):
@@ -50,7 +48,7 @@ class Bilevel(Optimizer):
         row, v = _Derivatives(problem, data), variable("adjoint", data.width)
         mixed, inner = row.hessians_times(v)
         fast = {row.w: visit(-row.inner_by_w), v: visit(-(inner + row.outer_by_w))}
-        return Rule({row.x: visit(-(row.outer_by_x + mixed))}, fast, row.gap(problem, data))
+        return Rule({row.x: visit(-(row.outer_by_x + mixed))}, fast, row.gap(problem, data), nested=True)
 
 
 class Neumann(Optimizer):
@@ -82,7 +80,7 @@ class Neumann(Optimizer):
             term = term - self.rate * drawn_hessians_times(term, draw)[1]
             v = v + term
         slow = -(visit(row.outer_by_x) + drawn_hessians_times(v, 0)[0])
-        return Rule({row.x: slow}, {row.w: visit(-row.inner_by_w)}, row.gap(problem, data))
+        return Rule({row.x: slow}, {row.w: visit(-row.inner_by_w)}, row.gap(problem, data), nested=True)
 
     def exact_twin(self) -> Optimizer:
         return Bilevel()

@@ -11,6 +11,8 @@ from tokenwalk.theory.stability import sizes
 
 _MOST_EVALUATIONS = 4000
 _LINEAR = 0.003
+# The fast iterate may still be on its way out to where the rule bends.
+_RELAXATIONS_TO_CONFIRM = 4
 _SUBSTEPS_PER_RELAXATION = 3
 
 
@@ -30,16 +32,18 @@ def nonlinearity(linear: Linearisation, error: np.ndarray, direction: np.ndarray
 
 def descend(linear: Linearisation, steps: dict[str, Step], ends: np.ndarray, error: np.ndarray) -> Descent:
     """From `error` at step `ends[0]`. Steps that are short beside the fastest rate are lumped together."""
-    errors, evaluations = [error], 0
+    errors, evaluations, linear_from, linear_for = [error], 0, 0, 0.0
 
     def slope(error: np.ndarray) -> np.ndarray:
         return linear.field.value(linear.root + error)
 
     with np.errstate(all="ignore"):
         for low, high in pairwise(ends):
-            if nonlinearity(linear, error, direction := slope(error)) <= _LINEAR:
-                break
             stiffness = max(step.at(low + 1) * np.abs(linear.rates[name]).max() for name, step in steps.items())
+            if not nonlinearity(linear, error, direction := slope(error)) <= _LINEAR:
+                linear_from, linear_for = len(errors), 0.0
+            elif (linear_for := linear_for + stiffness * (high - low)) > _RELAXATIONS_TO_CONFIRM:
+                break
             pieces = int((high - low) * min(1, _SUBSTEPS_PER_RELAXATION * stiffness) + 1 - 1e-9) or 1
             evaluations += 2 * pieces
             if evaluations > _MOST_EVALUATIONS or not np.isfinite(direction).all():
@@ -51,4 +55,4 @@ def descend(linear: Linearisation, steps: dict[str, Step], ends: np.ndarray, err
                     direction = slope(error + lumped * direction * (1 - 1 / (last - first)) / 2)
                 error = error + lumped * direction
             errors.append(error)
-    return Descent(np.array(errors), settled=True)
+    return Descent(np.array(errors[: linear_from + 1]), settled=True)

@@ -13,14 +13,14 @@ from tokenwalk.theory.limit import felt_covariance, stationary_covariance
 from tokenwalk.theory.linearisation import Linearisation
 from tokenwalk.theory.noise import Noise
 from tokenwalk.theory.propagation import Moments, Propagator
-from tokenwalk.theory.second_order import second_order_effects
+from tokenwalk.theory.second_order import SecondOrder
 from tokenwalk.theory.stability import VisitRates, sizes
 
 # The share of a forecast that a neglected effect may have.
 _TOLERATED = 0.08
 _NEGLIGIBLE = 0.002
 _NO_NOISE = 1e-9
-_LARGEST_MIXING_CORRECTION = {"one rate": 1.9, "several rates": 1.3}
+_LARGEST_MIXING_CORRECTION = {"one rate": 1.9, "several rates": 1.2}
 # Noise this many deviations out, which a trial meets with about this chance.
 _EXCURSION, _EXCURSION_CHANCE = 3, 0.01
 
@@ -55,10 +55,9 @@ class Forecaster:
     def forecast(self, noise: Noise, covariance: np.ndarray, visits: VisitRates) -> dict[str, Forecast | str]:
         """For each timescale its forecast, or why there is none."""
         attempt = _Attempt(self, noise, covariance, visits)
-        return {
-            name: f"No forecast: {reason}" if (reason := attempt.objection(name)) else attempt.forecast(name)
-            for name in self.steps
-        }
+        with np.errstate(all="ignore"):
+            objections = {name: attempt.objection(name) for name in self.steps}
+        return {name: f"No forecast: {why}" if why else attempt.forecast(name) for name, why in objections.items()}
 
 
 class _Attempt:
@@ -213,8 +212,7 @@ class _Attempt:
     @cached_property
     def _excursions(self) -> list[tuple[Descent, int]]:
         """Descents from where the noise can carry the slow iterate when it is at its widest."""
-        with np.errstate(over="ignore"):
-            variances = self.moments.variance["slow"] * self.steps["slow"].at(self.moments.steps)
+        variances = self.moments.variance["slow"] * self.steps["slow"].at(self.moments.steps)
         widest, (axis, along) = int(variances.argmax()), self._main_axis("slow")
         share = along / max(self.moments.variance["slow"][-1], 1e-300)
         errors = self.linear.embed(np.outer([1, -1], _EXCURSION * np.sqrt(share * variances[widest]) * axis), "slow")
@@ -236,21 +234,19 @@ class _Attempt:
         return "early noise carries some trials far out, where the problem is not linear, and they are slow to return. Raise optimizer.slow.offset."
 
     @cached_property
-    def _second_order_effects(self) -> tuple[np.ndarray, dict[str, float]]:
-        return second_order_effects(self.linear, self.noise, self.steps, self.total, self.settled)
+    def _neglected(self) -> SecondOrder:
+        return SecondOrder(self.linear, self.noise, self.steps, self.total, self.settled)
 
     def _second_order(self, name: str) -> str | None:
-        (bias, multiplicative), block, fastest = (
-            self._second_order_effects,
-            self.linear.blocks[name],
-            list(self.steps)[-1],
-        )
-        bias = (bias / np.sqrt(sizes(self.steps, self.linear, self.total)))[block]
+        neglected, block, fastest = self._neglected, self.linear.blocks[name], list(self.steps)[-1]
+        bias = (neglected.bias / np.sqrt(sizes(self.steps, self.linear, self.total)))[block]
         if self._matters(name, effect := bias @ bias + 2 * abs(bias @ self.moments.last_mean[block])):
             return (
-                f"a bias of the order of the {fastest} step could change it by about {effect / self.moments.last(name):.0%}. "
-                f"Raise optimizer.{fastest}.power, or lower its scale."
+                f"a bias of the order of the {fastest} step could change it by about "
+                f"{effect / self.moments.last(name):.0%}. Raise optimizer.{fastest}.power, or lower its scale."
             )
-        if multiplicative[name] > _TOLERATED:
-            return "the errors are still so large that they feed the noise. Run longer, or take smaller steps."
+        if max(neglected.added_noise(name), neglected.bending) > _TOLERATED:
+            return (
+                "the errors are still too large for the rule to be linear in them. Run longer, or take smaller steps."
+            )
         return None

@@ -11,6 +11,7 @@ from tokenwalk.theory.mean_field import MeanField
 
 _SINGULAR = 1e-12
 _RITZ_VALUES = 40
+_CHORD_STEPS = 40
 
 
 class Linearisation:
@@ -68,9 +69,8 @@ class Linearisation:
 
     def slowest(self, timescale: str) -> float:
         """The least real rate, with one that is rounding error given as zero."""
-        rates = self.rates[timescale]
-        least = rates.real.min()
-        return 0.0 if abs(least) <= _SINGULAR * np.abs(rates).max() else float(least)
+        least, greatest = self.rates[timescale].real.min(), max(np.abs(rates).max() for rates in self.rates.values())
+        return 0.0 if abs(least) <= _SINGULAR * greatest else float(least)
 
     @cached_property
     def is_smooth(self) -> bool:
@@ -85,6 +85,22 @@ class Linearisation:
             ):
                 return True
         return False
+
+    def fast_roots(self, slow_errors: np.ndarray) -> np.ndarray:
+        """H(slow) less the fast root, by Newton's method with the root's Jacobian. NaN where that does not settle."""
+        fast, errors = self.blocks["fast"], self.embed(slow_errors, "slow")
+        inverse, moving = np.linalg.pinv(self.drifts["fast"]), np.arange(len(errors))
+        with np.errstate(all="ignore"):
+            for _ in range(_CHORD_STEPS):
+                change = self.field.values(self.root + errors[moving])[:, fast] @ inverse.T
+                errors[moving, fast] -= change
+                # To second order in the error, so that an objective gap is accurate.
+                size = np.abs(errors[moving]).max(axis=1)
+                moving = moving[~(np.abs(change).max(axis=1) <= 1e-4 * size * size.clip(max=1) + 1e-14)]
+                if not len(moving):
+                    break
+        errors[moving] = np.nan
+        return errors[:, fast]
 
     def _drift_times(self, timescale: str) -> Callable[[np.ndarray], np.ndarray]:
         return lambda vector: self.felt(self.field.changes(self.root, self.embed(vector[None], timescale)), timescale)[

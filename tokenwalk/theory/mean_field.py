@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -52,18 +53,24 @@ class Expressions:
             [self._evaluate(*((piece, None) if tangents is None else (points, piece)), None)[:, 0] for piece in pieces]
         )
 
-    def pieces(self, agents: np.ndarray, rows: np.ndarray, points: int = 1) -> Iterator[slice]:
-        """Runs of these agents, each of which reads that many rows, to evaluate together."""
+    def pieces(self, rows: np.ndarray) -> Iterator[slice]:
+        """Runs of visits to evaluate together, given how many rows each reads."""
         cells = rows * self._cells[OWN_ROWS] + self._cells[ALL_ROWS] * self.dynamics.row_count + self.rule.size
-        cuts = np.flatnonzero(np.diff(np.cumsum(cells) * points // CELLS_AT_ONCE)) + 1
-        return (slice(low, high) for low, high in zip([0, *cuts], [*cuts, len(agents)]))
+        cuts = np.flatnonzero(np.diff(np.cumsum(cells) // CELLS_AT_ONCE)) + 1
+        return (slice(low, high) for low, high in pairwise([0, *cuts, len(rows)]))
 
-    def by_agent(self, point: np.ndarray, agents: np.ndarray, tangents: np.ndarray | None = None) -> np.ndarray:
-        """One row for each agent's full visit, or for its change along that agent's row of `tangents`."""
-        result = np.empty((len(agents), sum(output.width for output in self.outputs)))
-        for piece in self.pieces(agents, self.dynamics.counts[agents]):
-            along = None if tangents is None else tangents[None, piece]
-            result[piece] = self._evaluate(point[None], along, self.dynamics.full_visits(agents[piece]))[0]
+    def by_agent(
+        self, point: np.ndarray, agents: np.ndarray, tangents: np.ndarray | None = None, drawn: bool = False
+    ) -> np.ndarray:
+        """One row for each agent's visit, or for its change along that agent's row of `tangents`.
+
+        A visit reads all the agent's rows, unless `drawn` asks for a batch, which is the same at each call.
+        """
+        dynamics, result = self.dynamics, np.empty((len(agents), sum(output.width for output in self.outputs)))
+        random = np.random.default_rng(0) if drawn and dynamics.rows_drawn else None
+        for piece in self.pieces(np.full(len(agents), dynamics.rows_drawn) if random else dynamics.counts[agents]):
+            visits = dynamics.drawn_visits(agents[piece], random) if random else dynamics.full_visits(agents[piece])
+            result[piece] = self._evaluate(point[None], None if tangents is None else tangents[None, piece], visits)[0]
         return result
 
 

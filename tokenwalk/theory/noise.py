@@ -71,7 +71,7 @@ class Noise:
     def _row_by_row(self) -> np.ndarray:
         dynamics, total = self.dynamics, np.zeros((len(self.root),) * 2)
         rows, ones = np.arange(dynamics.row_count), np.ones(dynamics.row_count, dtype=int)
-        for piece in self.visits.pieces(rows, ones):
+        for piece in self.visits.pieces(ones):
             agents = dynamics.owners[piece]
             sampled = evaluate(
                 self.visits.outputs,

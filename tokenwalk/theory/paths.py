@@ -12,7 +12,6 @@ _LAGS = 25
 _RELAXATION_TIMES = 3
 _EARLIEST = 0.01
 _CROSS_STEPS = 9
-_CHORD_STEPS = 30
 
 
 class PathTheory:
@@ -70,21 +69,9 @@ class PathTheory:
         paths = {"slow": errors[..., blocks["slow"]]}
         if "fast" in blocks:
             paths["fast"] = errors[..., blocks["fast"]] - np.stack(
-                [self._fast_roots(at) for at in paths["slow"].swapaxes(0, 1)], axis=1
+                [self.linear.fast_roots(at) for at in paths["slow"].swapaxes(0, 1)], axis=1
             )
             paths["auxiliary"] = paths["slow"] - sizes["slow"] / sizes["fast"] * (
                 paths["fast"] @ self.linear.coupling.T
             )
         return {name: path / np.sqrt(sizes.get(name, sizes["slow"])) for name, path in paths.items()}
-
-    def _fast_roots(self, slow_errors: np.ndarray) -> np.ndarray:
-        """H(slow) less the fast root, by Newton's method with the root's Jacobian. NaN if that does not settle."""
-        linear, fast = self.linear, self.linear.blocks["fast"]
-        inverse, errors = np.linalg.inv(linear.drifts["fast"]), linear.embed(slow_errors, "slow")
-        with np.errstate(all="ignore"):
-            for _ in range(_CHORD_STEPS):
-                change = linear.field.values(linear.root + errors)[:, fast] @ inverse.T
-                errors[:, fast] -= change
-                if np.abs(change).max() <= 1e-5 * np.abs(errors).max():
-                    return errors[:, fast]
-        return np.full_like(errors[:, fast], np.nan)

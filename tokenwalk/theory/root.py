@@ -7,10 +7,11 @@ from tokenwalk.errors import InputError
 from tokenwalk.theory.mean_field import MeanField
 
 _DENSE_SIZE = 400
-_ITERATIONS = 200
+_ITERATIONS = 150
 _SLOWER = 10.0
-_LEAST_DAMPING = 1e-15
-_TOLERANCE = 1e-10
+_FIRST_DAMPING = 0.01
+_SMALL_RESIDUAL = 1e-9
+_SMALL_MOVE = 1e-6
 
 
 def find_root(field: MeanField, start: np.ndarray) -> np.ndarray:
@@ -25,35 +26,30 @@ def find_root(field: MeanField, start: np.ndarray) -> np.ndarray:
         )
     inertia = np.ones(len(start))
     inertia[field.rule.blocks["slow"]] = _SLOWER
-    stiffness = (
-        np.linalg.norm(field.changes(start, np.random.default_rng(0).choice([-1.0, 1.0], (1, len(start)))))
-        / len(start) ** 0.5
-    )
+    probe = np.random.default_rng(0).choice([-1.0, 1.0], (1, len(start)))
+    stiffness = float(np.linalg.norm(field.changes(start, probe)) / np.linalg.norm(probe))
     stiffness = stiffness if 0 < stiffness < np.inf else 1.0
-    first = size = np.linalg.norm(residual)
-    damping = 0.01
-    for _ in range(_ITERATIONS):
-        floor = _TOLERANCE * (first + stiffness * (np.linalg.norm(point) + 1e-3))
-        if size <= 1e-6 * floor:
-            return point
-        ahead = point + _implicit_step(field, point, residual, damping * stiffness * inertia)
-        new_residual = field.value(ahead)
-        with np.errstate(over="ignore"):
+    size, damping = np.linalg.norm(residual), _FIRST_DAMPING
+    small = _SMALL_RESIDUAL * float(size + stiffness * (np.linalg.norm(start) + 1e-3))
+    with np.errstate(all="ignore"):
+        for _ in range(_ITERATIONS):
+            move = _implicit_step(field, point, residual, damping * stiffness * inertia)
+            new_residual = field.value(point + move)
             new_size = np.linalg.norm(new_residual)
-        if size <= floor and damping < 1e-10 and not new_size < size / 2:
-            return point
-        if new_size <= max(floor, size * (2 if damping > 1e-3 else 1)):
-            point, residual, size, damping = (
-                ahead,
-                new_residual,
-                new_size,
-                max(damping / (10 if new_size < size else 2) / (1 + 99 * (new_size < size / 10)), _LEAST_DAMPING),
-            )
-        else:
-            damping *= 30
+            # A root at infinity has a small residual too, but the steps towards it stay long.
+            at_rest = np.linalg.norm(move) <= _SMALL_MOVE * (np.linalg.norm(point) + 1e-3)
+            if size <= small and at_rest and (size <= 1e-7 * small or (damping < 1e-8 and new_size >= size / 2)):
+                return point
+            # Short steps follow the flow, along which the residual may rise for a while.
+            if new_size <= max(small, float(size) * (1.5 if damping > 1 else 1)):
+                damping /= 1000 if new_size < size / 10 else 10 if new_size < size or size <= small else 1
+                point, residual, size = point + move, new_residual, new_size
+            else:
+                damping *= 30
     raise InputError(
-        "No root was found: the mean direction never vanishes along the recursion's path from its start, so there is "
-        "nothing to measure errors from. Check the directions' signs, add a penalty, or change optimizer.start."
+        "No root was found: the mean direction never vanishes on the recursion's path, or only at infinity, so there "
+        "is nothing to measure errors from. If the classes are separable, set problem.l2 above 0. Else check the "
+        "directions' signs, or change optimizer.start."
     )
 
 

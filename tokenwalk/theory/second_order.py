@@ -1,5 +1,7 @@
 """The size of what the linear theory leaves out, at the last step. These are checks, not corrections."""
 
+from functools import cached_property
+
 import numpy as np
 
 from tokenwalk.steps import Step
@@ -9,60 +11,81 @@ from tokenwalk.theory.noise import Noise
 from tokenwalk.theory.stability import sizes
 
 _PRINCIPAL_AXES = 12
-_PROBES = 1024
+_VISITS = 1024
+_FEW = 8
 
 
-def second_order_effects(
-    linear: Linearisation, noise: Noise, steps: dict[str, Step], total: int, settled: dict[str, np.ndarray]
-) -> tuple[np.ndarray, dict[str, float]]:
-    """The mean error of the order of the fast step, and the share that errors add to each timescale's noise.
+class SecondOrder:
+    """`settled` holds each timescale's stationary covariance, per unit of its step size."""
 
-    `settled` holds each timescale's stationary covariance, per unit of its step size.
-    """
-    random, law, root = np.random.default_rng(0), noise.chain.law, linear.root
-    spread = np.vstack(
-        [linear.embed(_principal_errors(settled[name] * step.at(total)), name) for name, step in steps.items()]
-    )
-    agents = random.choice(len(law), _PROBES, p=law)
-
-    def unevenly(tangents: np.ndarray, agents: np.ndarray) -> np.ndarray:
-        """How each agent's Jacobian differs from the mean one, along its tangent."""
-        return noise.visits.by_agent(root, agents, tangents) - tangents @ linear.jacobian.T
-
-    jolts = (
-        unevenly(random.standard_normal((_PROBES, len(spread))) @ spread, agents)
-        if len(law) > 1
-        else np.zeros((1, len(root)))
-    )
-    multiplicative = {
-        name: float(
-            (linear.felt(jolts, name) ** 2).sum(axis=1).mean()
-            / max(np.trace(felt_covariance(linear, name, noise.single_step)), 1e-300)
+    def __init__(
+        self, linear: Linearisation, noise: Noise, steps: dict[str, Step], total: int, settled: dict[str, np.ndarray]
+    ) -> None:
+        self.linear, self.noise, self.steps, self.total, self.law = linear, noise, steps, total, noise.chain.law
+        random = np.random.default_rng(0)
+        self.axes = np.vstack(
+            [linear.embed(_principal_errors(settled[name] * step.at(total)), name) for name, step in steps.items()]
         )
-        for name in steps
-    }
+        self.agents = random.choice(len(self.law), _VISITS, p=self.law)
+        self.errors = random.standard_normal((_VISITS, len(self.axes))) @ self.axes
 
-    # The mean direction is pushed by the curvature of the mean field...
-    around = linear.field.values(np.vstack([root + spread, root - spread, root]))
-    push = (around[:-1] - around[-1]).sum(axis=0) / 2
-    # ...and because the error remembers the samples that led to the present one.
-    step_sizes, fastest = sizes(steps, linear, total), list(steps)[-1]
-    kicks = step_sizes * noise.whole(random.standard_normal((8, len(noise.varying))))
-    if np.abs(unevenly(kicks, agents[:8])).max(initial=0) > 1e-9 * np.abs(kicks).max(initial=0):
-        discount = max(1 - steps[fastest].at(total) * linear.slowest(fastest), 0.0)
+    def _unevenly(self, tangents: np.ndarray, agents: np.ndarray) -> np.ndarray:
+        """How each agent's Jacobian differs from the mean one, along its tangent."""
+        if len(self.law) == 1:
+            return np.zeros_like(tangents)
+        return self.noise.visits.by_agent(self.linear.root, agents, tangents) - tangents @ self.linear.jacobian.T
+
+    @cached_property
+    def _jolts(self) -> np.ndarray:
+        return self._unevenly(self.errors, self.agents)
+
+    def added_noise(self, timescale: str) -> float:
+        """The share that the errors add to the noise, since each visit has its own Jacobian."""
+        own = np.trace(felt_covariance(self.linear, timescale, self.noise.single_step))
+        return float((self.linear.felt(self._jolts, timescale) ** 2).sum(axis=1).mean() / max(own, 1e-300))
+
+    @cached_property
+    def bending(self) -> float:
+        """The share by which the slope across typical errors differs from the root's, at twice their last size."""
+        linear, errors = self.linear, 2 * self.errors[:_FEW]
+        ahead, behind = np.split(linear.field.values(linear.root + np.vstack([errors, -errors])), 2)
+        straight = errors @ linear.jacobian.T
+        bent = (ahead - behind) / 2 - straight
+        scales = [
+            np.linalg.norm(straight[:, block]) + 1e-9 * np.linalg.norm(straight) + 1e-14
+            for block in linear.blocks.values()
+        ]
+        return max(
+            float(np.linalg.norm(bent[:, block]) / scale) for block, scale in zip(linear.blocks.values(), scales)
+        )
+
+    @cached_property
+    def bias(self) -> np.ndarray:
+        """The mean error, which is of the order of the fast step."""
+        linear, fastest = self.linear, list(self.steps.values())[-1]
+        around = linear.field.values(linear.root + np.vstack([self.axes, -self.axes, 0 * linear.root]))
+        push = (around[:-1] - around[-1]).sum(axis=0) / 2 + self._push_of_memory()
+        # The push fades with the fast step, and the slow iterate may lag behind that.
+        slowest = min(step.at(self.total) * linear.slowest(name) for name, step in self.steps.items())
+        fading = min(fastest.decay / self.total, 0.9 * slowest)
+        return np.linalg.solve(linear.jacobian + np.diag(fading / sizes(self.steps, linear, self.total)), -push)
+
+    def _push_of_memory(self) -> np.ndarray | float:
+        """The error remembers the samples that led to the present one, whose Jacobian it then meets."""
+        noise, law, step_sizes = self.noise, self.law, sizes(self.steps, self.linear, self.total)
+        kicks = step_sizes * noise.whole(np.random.default_rng(0).standard_normal((_FEW, len(noise.varying))))
+        if np.abs(self._unevenly(kicks, self.agents[:_FEW])).max() <= 1e-9 * np.abs(kicks).max():
+            return 0.0
+        fastest = list(self.steps)[-1]
+        discount = max(1 - self.steps[fastest].at(self.total) * self.linear.slowest(fastest), 0.0)
         # Exact for a walk that looks the same backwards, and of the right size for others.
-        if (remembered := noise.chain.accumulate(noise.values, discount)) is not None:
-            agents, chances = (
-                (agents, np.full(_PROBES, 1 / _PROBES)) if len(law) > 8 * _PROBES else (np.arange(len(law)), law)
-            )
-            past = remembered[agents] - (noise.values[agents] - law @ noise.values)
-            push += chances @ unevenly(step_sizes * noise.whole(past), agents)
-
-    # The push fades with the fast step, and the slow iterate may lag behind that.
-    fading = min(
-        steps[fastest].decay / total, 0.9 * min(step.at(total) * linear.slowest(name) for name, step in steps.items())
-    )
-    return np.linalg.solve(linear.jacobian + np.diag(fading / step_sizes), -push), multiplicative
+        if (remembered := noise.chain.accumulate(noise.values, discount)) is None:
+            return 0.0
+        agents, chances = (
+            (np.arange(len(law)), law) if len(law) <= _FEW * _VISITS else (self.agents, np.full(_VISITS, 1 / _VISITS))
+        )
+        past = remembered[agents] - (noise.values[agents] - law @ noise.values)
+        return chances @ self._unevenly(step_sizes * noise.whole(past), agents)
 
 
 def _principal_errors(covariance: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 from tokenwalk.dynamics import Dynamics
 from tokenwalk.steps import Step
 from tokenwalk.theory.linearisation import Linearisation
-from tokenwalk.theory.mean_field import per_visit
+from tokenwalk.theory.mean_field import Expressions, per_visit
 
 _POWER_ITERATIONS = 4
-_PROBED = 1024
-_PROBED_WITHOUT_MATRICES = 16
+_PROBES = (16, 1024)
+_PROBED_CELLS = 2**16
 _SCORED_CELLS = 2**25
 _LONGEST_OFFSET = 1000
 _LONGEST_ADVISED = 10**6
@@ -39,20 +39,9 @@ class Curvatures:
 
 def curvatures(dynamics: Dynamics, linear: Linearisation, start: np.ndarray) -> Curvatures:
     """By power iteration, at the root and at the start."""
-    random, everyone = np.random.default_rng(0), np.arange(dynamics.agents)
-    visits = per_visit(replace(dynamics, weights=np.ones(dynamics.agents)))
-    probed = _PROBED if linear.dense else _PROBED_WITHOUT_MATRICES
-    agents, stands_for = everyone, np.ones(dynamics.agents)
-    if dynamics.agents > probed:
-        score = dynamics.weights
-        if dynamics.agents * len(start) <= _SCORED_CELLS:
-            score = score * np.linalg.norm(
-                visits.by_agent(linear.root + random.standard_normal(len(start)), everyone), axis=1
-            )
-        ranked, half = np.argsort(-score), probed // 2
-        agents = np.concatenate([ranked[:half], random.choice(ranked[half:], half, replace=False)])
-        stands_for = np.repeat([1, dynamics.agents / half - 1], half)
-    doubled = per_visit(replace(dynamics, weights=np.full(dynamics.agents, 2.0)))
+    random = np.random.default_rng(0)
+    visits, doubled = (per_visit(replace(dynamics, weights=np.full(dynamics.agents, weight))) for weight in (1.0, 2.0))
+    agents, stands_for = _agents_to_probe(visits, linear, random)
     rates, weighted = {}, {}
     for name, block in linear.blocks.items():
         rates[name] = np.zeros(len(agents))
@@ -60,12 +49,27 @@ def curvatures(dynamics: Dynamics, linear: Linearisation, start: np.ndarray) -> 
             vectors = random.standard_normal((len(agents), block.stop - block.start))
             for _ in range(_POWER_ITERATIONS):
                 tangents = linear.embed(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-300), name)
-                vectors = np.nan_to_num(linear.felt(visits.by_agent(point, agents, tangents), name))
+                vectors = np.nan_to_num(linear.felt(visits.by_agent(point, agents, tangents, drawn=True), name))
             rates[name] = np.maximum(rates[name], np.linalg.norm(vectors, axis=1))
-        weighted[name] = not np.allclose(
-            linear.felt(doubled.by_agent(point, agents[:4], tangents[:4]), name), vectors[:4], rtol=1e-3, atol=0
-        )
+        once, twice = (linear.felt(each.by_agent(point, agents[:2], tangents[:2]), name) for each in (visits, doubled))
+        weighted[name] = not np.linalg.norm(twice - once) <= 1e-3 * np.linalg.norm(once)
     return Curvatures(agents, stands_for, rates, weighted)
+
+
+def _agents_to_probe(
+    visits: Expressions, linear: Linearisation, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    dynamics, size = visits.dynamics, len(linear.root)
+    everyone, probes = np.arange(dynamics.agents), int(np.clip(_PROBED_CELLS // size, *_PROBES))
+    if dynamics.agents <= probes:
+        repeats = probes // dynamics.agents if dynamics.rows_drawn else 1
+        return np.tile(everyone, repeats), np.ones(dynamics.agents * repeats)
+    ranked, half = random.permutation(everyone), probes // 2
+    if dynamics.agents * size <= _SCORED_CELLS:
+        far_off = visits.by_agent(linear.root + random.standard_normal(size), everyone)
+        ranked = np.argsort(-np.einsum("ij,ij->i", far_off, far_off))
+    agents = np.concatenate([ranked[:half], random.choice(ranked[half:], half, replace=False)])
+    return agents, np.repeat([1, dynamics.agents / half - 1], half)
 
 
 def stable_offset(step: Step, curvature: float) -> float:

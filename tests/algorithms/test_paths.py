@@ -1,0 +1,56 @@
+"""The functional limit theorem."""
+
+import numpy as np
+import pytest
+from setups import on_karate
+
+import tokenwalk as tw
+
+
+def misses(curve):
+    _, mean, stderr, expected = curve
+    return np.abs(mean - expected) / stderr
+
+
+@pytest.fixture(scope="module")
+def curved():
+    """H(slow) = slow + slow² / 2, K = −1 and Q22 = −2."""
+    recursion = tw.Recursion(
+        lambda slow, fast, _: -2 * slow + fast - slow**2 / 2,
+        lambda slow, fast, _: 2 * (slow + slow**2 / 2 - fast),
+        slow={"power": 1, "offset": 10},
+        fast={"power": 0.6, "offset": 10},
+    )
+    source = tw.Noise([[1, 0.5], [0.5, 1]])
+    return tw.Experiment(optimizer=recursion, samplers=source, paths=True).run(steps=100_000, trials=4096).case()
+
+
+def test_autocovariances_are_ornstein_uhlenbecks(curved):
+    lags, *_, expected = curved["slow_autocovariance"]
+    assert expected == pytest.approx(1.75 * np.exp(-lags / 2))
+    lags, *_, expected = curved["fast_autocovariance"]
+    assert expected == pytest.approx(np.exp(-2 * lags) / 4)
+    assert misses(curved["fast_autocovariance"]).max() < 4
+    assert misses(curved["auxiliary_autocovariance"]).max() < 4
+    assert misses(curved["slow_autocovariance"]).max() < 4
+
+
+def test_an_autocovariance_without_the_shift_is_rejected(curved):
+    lags, mean, stderr, _ = curved["slow_autocovariance"]
+    for unshifted in (1.75 * np.exp(-lags), 0.875 * np.exp(-lags)):
+        assert misses((lags, mean, stderr, unshifted)).max() > 8
+
+
+def test_the_timescales_decouple(curved):
+    _, mean, stderr, _ = curve = curved["cross_covariance"]
+    assert misses(curve).max() < 4
+    assert mean[0] > 4 * stderr[0]
+    assert abs(mean[-1]) < 4 * stderr[-1]
+
+
+def test_the_same_holds_on_a_token_walk():
+    experiment = on_karate("sgda", ["nbrw", "shuffle"], "quadratic-game", "quadratic-game", paths=True)
+    walked, shuffled = experiment.changed({"optimizer.fast": {"power": 0.6}}).run(steps=200_000, trials=512).cases
+    assert misses(walked["fast_autocovariance"]).max() < 4
+    assert misses(walked["slow_autocovariance"]).max() < 4
+    assert "No paths" in shuffled.notes[0]

@@ -1,0 +1,168 @@
+"""Forecasts against the step-by-step recursion and against simulation, and where they must be withheld."""
+
+import networkx as nx
+import numpy as np
+import pytest
+from setups import FEW_TUMOURS, TUMOURS, assert_estimate_agrees, on_karate
+
+import tokenwalk as tw
+from tokenwalk.results.result import Figures
+from tokenwalk.results.statistics import add_estimate
+
+MARKOV = ["iid", "srw", "nbrw", "mh", "lazy", "mhda"]
+SETTINGS = {
+    "momentum": ("logistic", FEW_TUMOURS, {"slow": {"power": 1}, "fast": {"power": 0.501}}),
+    "averaged": ("logistic", FEW_TUMOURS, {"fast": {"power": 0.75, "offset": 100}}),
+    "sgd": ("least-squares", FEW_TUMOURS, {}),
+    "sgda": ("quadratic-game", "quadratic-game", {}),
+    "bilevel": (
+        "penalty-tuning",
+        TUMOURS,
+        {"slow": {"power": 0.7, "offset": 100}, "fast": {"power": 0.6, "offset": 100}},
+    ),
+}
+
+
+def step_by_step(case, noise):
+    """The linearised mean and covariance, with no blocks."""
+    split, size = len(case["K"]), len(case["Q"])
+    mean, covariance = -case["root"], np.zeros((size, size))
+    for update in range(1, case.steps + 1):
+        slow, fast = (step["scale"] * (update + step["offset"]) ** -step["power"] for step in case.step_sizes.values())
+        sizes = np.where(np.arange(size) < split, slow, fast)
+        factor = np.eye(size) + sizes[:, None] * case["Q"]
+        mean, covariance = factor @ mean, factor @ covariance @ factor.T + np.outer(sizes, sizes) * noise
+    squares = np.diag(covariance) + mean**2
+    return squares[:split].sum() / slow, squares[split:].sum() / fast
+
+
+@pytest.mark.parametrize("steps", [1, 37, 3000])
+@pytest.mark.parametrize("coupled", [False, True])
+@pytest.mark.parametrize(
+    ("slow", "fast"), [({"power": 1}, {"power": 0.6}), ({"power": 0, "scale": 1e-3}, {"power": 0, "scale": 0.01})]
+)
+def test_blocks_of_steps_match_single_steps(steps, coupled, slow, fast):
+    random = np.random.default_rng(0)
+    drift = np.array([[-1.0, 0.4], [-0.3 if coupled else 0.4, -0.8]])
+    noise = np.cov(random.standard_normal((4, 9)))
+    recursion = tw.Recursion(
+        lambda slow, fast, _: drift @ slow + 0.5 * fast + 0.3,
+        lambda slow, fast, _: -0.4 * slow - fast + 1,
+        start={"slow": [0, 0], "fast": [0, 0]},
+        slow=slow,
+        fast=fast,
+    )
+    case = tw.Experiment(optimizer=recursion, samplers=tw.Noise(noise)).predict(steps=steps).case()
+    assert (case.slow.forecast, case.fast.forecast) == pytest.approx(step_by_step(case, noise), rel=0.005)
+
+
+def test_the_forecast_nears_the_limit():
+    case = on_karate("momentum").predict(steps=10**12).case()
+    assert (case.slow.forecast, case.fast.forecast) == pytest.approx((case.slow.limit, case.fast.limit), rel=1e-3)
+
+
+@pytest.mark.parametrize("optimizer", SETTINGS)
+def test_each_optimizer_meets_its_forecast_with_each_markov_sampler(optimizer):
+    problem, data, steps = SETTINGS[optimizer]
+    samplers = MARKOV[:4] if data is TUMOURS else MARKOV
+    result = on_karate({"name": optimizer} | steps, samplers, problem, data).run(steps=100_000, trials=384)
+    for case in result.cases:
+        for figures in case.timescales.values():
+            assert_estimate_agrees(figures)
+    # The test can tell one walk from another.
+    assert result.case("srw").slow.estimate - result.case("nbrw").slow.forecast > 4 * result.case("srw").slow.stderr
+
+
+def test_drawn_rows_add_their_own_noise():
+    result = on_karate({"name": "momentum", "batch": 2}, ["srw", "shuffled-walk"]).run(steps=50_000, trials=384)
+    for case in result.cases:
+        assert_estimate_agrees(case.slow)
+        assert_estimate_agrees(case.fast)
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [nx.complete_bipartite_graph(3, 5), nx.cycle_graph(8), nx.path_graph(6), nx.star_graph(6), nx.path_graph(2)],
+    ids=str,
+)
+def test_periodic_and_degenerate_graphs(graph):
+    data = {"source": "quadratic-game", "rows": 16}
+    experiment = tw.Experiment(
+        graph=graph, data=data, problem="quadratic-game", optimizer="sgda", samplers=["iid", "srw", "nbrw"]
+    )
+    result = experiment.run(steps=20_000, trials=512)
+    for case in result.cases:
+        if case.slow.limit > 0:
+            assert_estimate_agrees(case.slow)
+        else:
+            assert case.slow.forecast is None
+            assert case.slow.estimate < result.case("iid").slow.estimate / 100
+    # Without a branch, a non-backtracking walk goes round and round.
+    assert (result.case("nbrw").slow.limit == 0) == (max(degree for _, degree in graph.degree) <= 2)
+
+
+def test_the_weights_remove_the_bias():
+    samplers = ["srw", {"name": "srw", "weights": "none", "label": "biased"}]
+    weighted, biased = on_karate("momentum", samplers).run(steps=30_000, trials=64).cases
+    for case, is_biased in ((weighted, False), (biased, True)):
+        errors = case["slow_errors"]
+        assert (np.abs(errors.mean(axis=0) / errors.std(axis=0) * 8).max() > 4) == is_biased
+    assert biased.slow.limit is None
+    assert "biased" in biased.slow.note
+
+
+def test_a_slowly_mixing_walk_is_discounted():
+    data = {"source": "quadratic-game", "rows": 24}
+    optimizer = {"name": "sgda", "fast": {"power": 0.55}}
+    case = (
+        tw.Experiment(graph=nx.path_graph(24), data=data, problem="quadratic-game", optimizer=optimizer, samplers="mh")
+        .run(steps=20_000, trials=1024)
+        .case()
+    )
+    assert_estimate_agrees(case.fast)
+    assert step_by_step(case, case["U"])[1] > case.fast.estimate + 4 * case.fast.stderr
+
+
+def test_a_remembered_start_on_a_nonlinear_problem_gives_no_forecast():
+    optimizer, problem = {"name": "averaged", "fast": {"power": 0.75, "offset": 100}}, {"name": "logistic", "l2": 0.01}
+    experiment = on_karate(optimizer, problem=problem, data=TUMOURS, steps=20_000)
+    predicted, case = experiment.predict().case(), experiment.run(trials=16).case()
+    assert predicted.slow.forecast is None
+    assert "remembers its start" in predicted.slow.note
+    assert abs(step_by_step(case, case["U"])[0] / case.slow.estimate - 1) > 0.15
+
+
+def test_unstable_early_steps_name_the_offset_that_mends_them():
+    diabetes = {"source": "diabetes", "standardize": True}
+    experiment = on_karate(
+        {"name": "averaged", "batch": 1, "fast": {"power": 0.75}}, problem="least-squares", data=diabetes
+    )
+    predicted = experiment.predict().case().slow
+    assert predicted.forecast is None
+    assert "One trial carries" in experiment.run().case().slow.note
+    offset = int(predicted.note.split("optimizer.fast.offset = ")[1].rstrip("."))
+    assert_estimate_agrees(experiment.changed({"optimizer.fast.offset": offset}).run().case().slow)
+
+
+def test_a_bias_of_the_order_of_the_fast_step_gives_no_forecast():
+    experiment = on_karate(
+        {"name": "averaged", "fast": {"power": 0.501, "offset": 200}}, "mh", data=TUMOURS, steps=20_000
+    )
+    predicted, case = experiment.predict().case(), experiment.run(trials=64).case()
+    assert predicted.slow.forecast is None
+    assert "optimizer.fast.power" in predicted.slow.note
+    assert case.slow.estimate > step_by_step(case, case["U"])[0] + 4 * case.slow.stderr
+
+
+def test_noise_that_strands_trials_gives_no_forecast():
+    optimizer = {"name": "tdc", "slow": {"scale": 18, "power": 0.6, "offset": 15}}
+    experiment = tw.Experiment(problem={"name": "ring", "value": "sine"}, optimizer=optimizer)
+    assert "early noise" in experiment.predict().case().slow.note
+    assert experiment.run().case().slow.estimate > 100 * 0.125
+
+
+@pytest.mark.parametrize(("forecast", "kept"), [(1.0, True), (1.6, False), (0.6, False)])
+def test_a_forecast_that_the_trials_contradict_is_withdrawn(forecast, kept):
+    figures = Figures(forecast=forecast)
+    add_estimate(figures, np.random.default_rng(0).chisquare(4, 500) / 4, 1.0)
+    assert (figures.forecast is not None) == kept
