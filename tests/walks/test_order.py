@@ -83,3 +83,13 @@ def test_an_estimated_covariance_and_a_large_graph_are_refused():
         order_of("karate", Mine(), "srw")
     with pytest.raises(InputError, match="past the limit of 5,000"):
         order_of(nx.path_graph(5001), "nbrw", "srw")
+
+
+def test_a_bottleneck_does_not_hide_the_functions_that_a_walk_is_good_at():
+    """Across the weak edge srw is 10^10 times worse than iid. Within a triangle it is better."""
+    graph = nx.barbell_graph(3, 0)
+    nx.set_edge_attributes(graph, 1.0, "weight")
+    graph.edges[2, 3]["weight"] = 1e-10
+    result = order(graph_of(graph, weighted=True), SAMPLERS.build("srw"), SAMPLERS.build("iid"))
+    assert result.verdict == "incomparable"
+    assert result.min_ratio == pytest.approx(1 / 3, rel=1e-3)

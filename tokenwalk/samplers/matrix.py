@@ -21,12 +21,14 @@ from tokenwalk.walking.movers import TableMover
 class MatrixSampler(Sampler):
     """A Markov sampler, given by its transition matrix alone.
 
-    class Uphill(MatrixSampler):
-        name = "uphill"
+    This one prefers neighbours of high degree:
 
-        def transitions(self, graph):
-            pull = graph.adjacency * graph.degree
-            return pull / pull.sum(axis=1)[:, None]
+        class Uphill(MatrixSampler):
+            name = "uphill"
+
+            def transitions(self, graph):
+                pull = graph.adjacency * graph.degree
+                return pull / pull.sum(axis=1)[:, None]
     """
 
     uses_edge_weights: ClassVar[bool] = True

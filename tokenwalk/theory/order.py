@@ -12,10 +12,11 @@ from tokenwalk.samplers.base import Sampler, Walk
 
 Verdict = Literal["better", "worse", "equal", "incomparable"]
 
-_SAME_RATIO = 1e-6
-# Shares of the largest variance: what counts as zero, and the error to allow for in the rest.
-_ZERO = 1e-9
+_SAME_SHARE = 2.5e-7
+# The error in a variance: a part of that of independent draws, from the solve, and a part of the largest one.
+_SOLVE_ERROR = 1e-10
 _ROUNDING = 1e-15
+_LEAST_SIGNAL = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +42,35 @@ def order(graph: Graph, a: Sampler, b: Sampler) -> Order:
     variance_a, variance_b = _variances(a, walk_a), _variances(b, walk_b)
     notes = _caveats(a, walk_a, b, walk_b)
     totals, directions = np.linalg.eigh(variance_a + variance_b)
-    if totals[-1] <= _ZERO / graph.size:
+    error = _SOLVE_ERROR / graph.size + _ROUNDING * totals[-1]
+    kept = totals > _LEAST_SIGNAL * error
+    if not kept.any():
         notes.insert(0, "Both variances are zero for every function, so the ratio is put at 1. Compare them with run.")
         return Order("equal", 1.0, 1.0, note=" ".join(notes))
-
-    kept = totals > _ZERO * totals[-1]
     if left_out := graph.size - 1 - int(kept.sum()):
         notes.append(f"Functions of negligible variance under both ({left_out:,} independent ones) are left out.")
-    whitened = directions[:, kept] / np.sqrt(totals[kept])
-    shares, functions = np.linalg.eigh(whitened.T @ variance_a @ whitened)
-    blur = max(_ZERO, _ROUNDING * totals[-1] / totals[kept][0])
-    least, most = _ratio(shares[0], blur), _ratio(shares[-1], blur)
-    margin = _SAME_RATIO / 4 + blur
-    a_wins, b_wins = shares[0] < 0.5 - margin, shares[-1] > 0.5 + margin
+
+    shares, blurs, functions = _shares(variance_a, directions[:, kept] / np.sqrt(totals[kept]), error)
+    ends = [shares.argmin(), shares.argmax()]
+    least, most = (None if share == 1 else float(share / (1 - share)) for share in shares[ends])
+    if blurs[ends].max() > 1e-5:
+        notes.append(f"A walk mixes so slowly that rounding may move a ratio near 1 by {4 * blurs[ends].max():.1g}.")
+    a_wins, b_wins = shares.min() < 0.5 - _SAME_SHARE, shares.max() > 0.5 + _SAME_SHARE
     note = " ".join(notes) or None
     if a_wins and b_wins:
-        favours_a, favours_b = (_scaled(whitened @ functions[:, end]) for end in (0, -1))
+        favours_a, favours_b = (_scaled(functions[:, end]) for end in ends)
         return Order("incomparable", least, most, favours_a, favours_b, note)
     return Order("better" if a_wins else "worse" if b_wins else "equal", least, most, note=note)
+
+
+def _shares(variance: np.ndarray, whitened: np.ndarray, error: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The eigenvalues of A relative to A + B, the error in each, and their eigenfunctions."""
+    shares, rotation = np.linalg.eigh(whitened.T @ variance @ whitened)
+    functions = whitened @ rotation
+    blurs = np.maximum(error * np.einsum("ij,ij->j", functions, functions), _SOLVE_ERROR)
+    for exact in (0, 0.5, 1):
+        shares[abs(shares - exact) <= blurs] = exact
+    return shares.clip(0, 1), blurs, functions
 
 
 def _variances(sampler: Sampler, walk: Walk) -> np.ndarray:
@@ -90,13 +102,6 @@ def _caveats(a: Sampler, walk_a: Walk, b: Sampler, walk_b: Walk) -> list[str]:
         if sampler.weights != "importance":
             notes.append(f"{sampler.title} is ranked with importance weights, not with {sampler.weights!r}.")
     return list(dict.fromkeys(notes))
-
-
-def _ratio(share: float, blur: float) -> float | None:
-    """A over B, from A's share of A + B."""
-    if share > 1 - blur:
-        return None
-    return 0.0 if share < blur else float(share / (1 - share))
 
 
 def _scaled(function: np.ndarray) -> np.ndarray:
