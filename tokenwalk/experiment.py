@@ -61,15 +61,15 @@ class Experiment:
         progress: bool | None = None,
         **run: Any,
     ) -> Result:
-        """The prediction, and estimates from simulated trials. Other keywords change [run]: steps, trials, seed."""
-        from tokenwalk.backends.execution import simulate
+        """The prediction, and estimates from simulated trials. Other keywords change [run]: steps, trials, seed.
 
-        study = self._study(run)
-        simulations, _ = study.simulations, study.predictions
-        result = study.result(*simulate(simulations, workers))
-        if out is not None:
-            result.save(out, overwrite=overwrite or resume)  # type: ignore[attr-defined]
-        return result
+        `backend` is "threads", "processes" or "ray", with `workers` cores (by default all) and, for a Ray that is
+        already running, its `address`. With `out`, checkpoints and the result go to that folder: `resume` continues
+        the run there or adds trials to it, and `overwrite` replaces it. `progress` turns the bar on or off.
+        """
+        from tokenwalk.backends.execution import Execution
+
+        return Execution(backend, workers, address, out, resume, overwrite, progress).run(lambda: self._study(run))
 
     def _study(self, run: dict[str, Any]) -> Study:
         experiment = self.changed({f"run.{key}": value for key, value in run.items()}) if run else self

@@ -1,45 +1,103 @@
-"""Running simulations to their end."""
+"""Running a study to its result: on a backend, with progress shown and checkpoints kept."""
 
-import os
+import logging
 import time
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from numbers import Integral
+from pathlib import Path
 
-import numpy as np
+import joblib
 
-from tokenwalk.engine.runner import Runner
-from tokenwalk.engine.simulation import Batch, Simulation
+from tokenwalk.backends.checkpoints import CHECKPOINTS, Checkpoints
+from tokenwalk.backends.fingerprint import fingerprint
+from tokenwalk.backends.folder import claimed
+from tokenwalk.backends.ledger import Ledger
+from tokenwalk.backends.pool import Pool
+from tokenwalk.backends.processes import open_processes
+from tokenwalk.backends.progress import shown
+from tokenwalk.backends.scheduler import finish
+from tokenwalk.backends.threads import open_threads
+from tokenwalk.engine.simulation import Simulation
+from tokenwalk.errors import InputError, unknown
+from tokenwalk.results.result import Result
+from tokenwalk.study import Study
 
-_SLICE_SECONDS = 0.25
+BACKENDS = ("threads", "processes", "ray")
+_MOST_LOCAL_WORKERS = 4096
+
+log = logging.getLogger("tokenwalk")
 
 
-def simulate(
-    simulations: list[Simulation], workers: int | None
-) -> tuple[list[dict[str, np.ndarray]], dict[str, float]]:
-    """Each simulation's outputs, and the seconds spent compiling and simulating."""
-    workers, began = workers or len(os.sched_getaffinity(0)), time.perf_counter()
-    runners = [Runner(simulation) for simulation in simulations]
-    compiled = time.perf_counter()
-    outputs = [
-        {name: np.zeros(shape) for name, shape in simulation.output_shapes().items()} for simulation in simulations
-    ]
-    waiting = (
-        (case, Batch(first, min(size, simulation.trials - first)))
-        for case, simulation in enumerate(simulations)
-        for size in [simulation.batch_size(workers)]
-        for first in range(0, simulation.trials, size)
-    )
-    with ThreadPoolExecutor(workers) as pool:
-        running = {}
-        while True:
-            for _, (case, batch) in zip(range(workers - len(running)), waiting):
-                running[pool.submit(runners[case].advance, batch, _SLICE_SECONDS)] = case
-            if not running:
-                break
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                case, batch = running.pop(future), future.result()
-                if batch.done < simulations[case].steps:
-                    running[pool.submit(runners[case].advance, batch, _SLICE_SECONDS)] = case
-                    continue
-                for name, array in batch.arrays.items():
-                    outputs[case][name][batch.first : batch.first + len(array)] = array
-    return outputs, {"compile_s": compiled - began, "simulate_s": time.perf_counter() - compiled}
+@dataclass(frozen=True)
+class Execution:
+    """Where a run happens and where it is kept. None of this changes a bit of its result."""
+
+    backend: str = "threads"
+    workers: int | None = None
+    address: str | None = None
+    out: str | Path | None = None
+    resume: bool = False
+    overwrite: bool = False
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.backend not in BACKENDS:
+            raise unknown("backend", self.backend, BACKENDS)
+        workers = 1 if self.workers is None else self.workers
+        if isinstance(workers, bool) or not isinstance(workers, Integral) or workers < 1:
+            raise InputError(f"workers must be a whole number from 1, not {workers!r}. Leave it out to use all cores.")
+        if self.backend != "ray" and workers > _MOST_LOCAL_WORKERS:
+            raise InputError(f"{workers:,} workers are too many for one machine. Leave workers out to use all cores.")
+        if self.address is not None and self.backend != "ray":
+            raise InputError(f"An address is for Ray, but the backend is {self.backend}. Add --backend ray.")
+        if self.backend == "ray" and find_spec("ray") is None:
+            raise InputError("The backend ray needs Ray. Install it with: pip install 'tokenwalk[ray]'")
+        if self.resume and self.overwrite:
+            raise InputError("resume continues the earlier run, and overwrite replaces it. Choose one.")
+        if self.resume and self.out is None:
+            raise InputError("resume needs the earlier run's folder. Give it as out.")
+
+    def run(self, prepare: Callable[[], Study]) -> Result:
+        if self.out is None:
+            study = prepare()
+            return self._finish(study, Ledger(study.simulations), lambda: None)
+        out = Path(self.out).expanduser()
+        with claimed(out, self.resume, self.overwrite) as resuming:
+            study = prepare()
+            ledger = Ledger(study.simulations)
+            checkpoints = Checkpoints(out / CHECKPOINTS, ledger, fingerprint(study))
+            if resuming:
+                checkpoints.restore()
+            elif self.resume:
+                log.warning(f"There is no checkpoint in {out}, so the run starts from the beginning.")
+            with checkpoints.kept() as save_if_due:
+                result = self._finish(study, ledger, save_if_due)
+            try:
+                result.save(out, overwrite=True)
+            except OSError as error:
+                raise InputError(
+                    f"The result cannot be written to {out}: {error.strerror or error}. Every trial is in the "
+                    "checkpoints. Free some space, and finish with --resume."
+                ) from error
+            return result
+
+    def _finish(self, study: Study, ledger: Ledger, save_if_due: Callable[[], None]) -> Result:
+        # Theory goes first, so that a fault in it is not found after hours of simulation.
+        _ = study.predictions
+        timing, opened = {"startup_s": 0.0}, time.perf_counter()
+        if ledger.steps_done < ledger.steps_in_all:
+            with shown(ledger, self.progress) as show, self._pool(ledger.simulations) as pool:
+                timing = finish(ledger, pool, (show, save_if_due), opened)
+        return study.result(ledger.outputs, timing)
+
+    def _pool(self, simulations: list[Simulation]) -> AbstractContextManager[Pool]:
+        workers = self.workers and int(self.workers)
+        if self.backend == "ray":
+            from tokenwalk.backends.ray_tasks import open_ray
+
+            return open_ray(simulations, workers, self.address)
+        open_pool = open_threads if self.backend == "threads" else open_processes
+        return open_pool(simulations, workers or joblib.cpu_count())

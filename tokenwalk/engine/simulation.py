@@ -1,5 +1,6 @@
 """One case to simulate, and a batch of its trials. Both are plain descriptions that can go to any worker."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +12,7 @@ from tokenwalk.walking.movers import Mover
 
 RECORDS_PER_DECADE = 8
 _CACHED_BYTES = 2**19
+_MOST_STATE_BYTES = 2**26
 _STEPS_PER_BATCH = 4_000_000
 
 
@@ -50,15 +52,20 @@ class Simulation:
         }
         return shapes | ({"scaling": (self.trials, self.split)} if self.intervals else {})
 
-    def batch_size(self, workers: int) -> int:
-        """Few enough trials to stay in the cache and to give each worker some, and enough to outweigh Python's cost."""
+    def batch_size(self, workers: int, cases: int = 1) -> int:
+        """Few enough trials to stay in the cache and to give each worker some, and enough to outweigh Python's cost.
+
+        Lanes are left empty only where the run's `cases` would leave workers idle, or where the state is huge.
+        """
         layout = Layout(self.program)
-        cached = _CACHED_BYTES // (8 * layout.stride + 8 * len(layout.numbers) + self.mover.memory_bytes)
+        trial_bytes = 8 * layout.stride + 8 * len(layout.numbers) + self.mover.memory_bytes
+        cached = _CACHED_BYTES // trial_bytes
         size = min(max(128, _STEPS_PER_BATCH // self.steps), cached if self.steps > 1000 else 8 * cached)
         size = max(layout.lanes, size // layout.lanes * layout.lanes)
-        rounds = -(-self.trials // (size * workers))
-        even = -(-self.trials // (rounds * workers))
-        return even if even < layout.lanes else -(-even // layout.lanes) * layout.lanes
+        rounds = math.ceil(self.trials / (size * workers))
+        even = math.ceil(self.trials / (rounds * workers * layout.lanes)) * layout.lanes
+        share = math.ceil(self.trials / math.ceil(workers / cases))
+        return max(1, min(even, share, _MOST_STATE_BYTES // trial_bytes))
 
 
 @dataclass(frozen=True, eq=False)
