@@ -27,7 +27,7 @@ from tokenwalk.study import Study
         ({"optimizer.fast.powr": 0.6}, "Did you mean 'power'"),
         ({"optimizer.slow.scale": -1}, "greater than 0"),
         ({"optimizer.name": "sgd", "optimizer.fast.power": 0.6}, "one timescale"),
-        ({"optimizer.project.slow.low": 1}, "low and high"),
+        ({"optimizer.project.slow": {"low": 1, "radius": 2}}, "low and high"),
         ({"problem.l2": float("nan")}, "finite"),
         ({"problem": "ring", "optimizer": "tdc"}, "brings its own chain"),
         ({"sweep.problem.l2": 1}, "list of values"),

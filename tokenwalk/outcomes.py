@@ -52,7 +52,8 @@ def predicted(case: Case, prediction: Prediction, point: int) -> CaseResult:
     if shift := setting.root_shift:
         result.root_shift = shift[0]
         result.notes.append(
-            f"Truncation moves the slow root by {shift[0]:.3g}; the exact root has length {shift[1]:.3g}. Errors are measured from the moved root."
+            f"Truncation moves the slow root by {shift[0]:.3g}; the exact root has length {shift[1]:.3g}. Errors are "
+            "measured from the moved root."
         )
     return result
 
@@ -174,13 +175,10 @@ def _measured(a: CaseResult, b: CaseResult, name: str, directions: np.ndarray | 
     with np.errstate(all="ignore"):
         for key, direction in zip(("best_direction", "worst_direction"), () if directions is None else directions):
             samples[key] = [(case[f"{name}_errors"] @ direction) ** 2 for case in (a, b)]
-    tests = {key: measured_ratio(*sides, len(samples)) for key, sides in samples.items()}
+    tests = {key: measured_ratio(of_a, of_b, len(samples)) for key, (of_a, of_b) in samples.items()}
     verdicts = {test["verdict"] for test in tests.values()}
-    overall = (
-        "incomparable"
-        if {"lower", "higher"} <= verdicts
-        else {"lower": "better", "higher": "worse"}.get(verdicts.pop(), "undecided")
-        if len(verdicts) == 1
-        else "undecided"
-    )
-    return tests | {"verdict": overall}
+    if {"lower", "higher"} <= verdicts:
+        return tests | {"verdict": "incomparable"}
+    return tests | {
+        "verdict": "better" if verdicts == {"lower"} else "worse" if verdicts == {"higher"} else "undecided"
+    }

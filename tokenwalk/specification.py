@@ -176,7 +176,7 @@ def specifications(tables: Mapping[str, Any]) -> list[Specification]:
 def _swept(table: Any, prefix: str = "") -> dict[str, list[Any]]:
     if not isinstance(table, Mapping):
         raise InputError('sweep must be a table of keys and lists, such as "optimizer.fast.power" = [0.6, 0.7].')
-    sweep = {}
+    sweep: dict[str, list[Any]] = {}
     for key, values in table.items():
         if (name := f"{prefix}{key}").split(".")[0] not in TABLES[:-1]:
             raise InputError(f"In sweep: {unknown('table', name.split('.')[0], TABLES[:-1])}")

@@ -12,13 +12,14 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from tokenwalk import limits, outcomes
-from tokenwalk.cases import Case, Loader
+from tokenwalk.cases import Case
 from tokenwalk.engine.lazy_vectors import cheapest_form
 from tokenwalk.engine.program import one_update
 from tokenwalk.engine.random_scaling import with_random_scaling
 from tokenwalk.engine.simulation import Simulation
 from tokenwalk.errors import InputError
 from tokenwalk.inputs.graph import Graph
+from tokenwalk.loader import Loader
 from tokenwalk.results.result import Result
 from tokenwalk.specification import Specification
 from tokenwalk.theory.paths import PathTheory

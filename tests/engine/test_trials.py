@@ -62,7 +62,8 @@ def test_added_noise_is_gaussian_with_the_given_covariance(size):
 
 PEAKS = """
 import resource, tokenwalk as tw
-experiment = tw.Experiment(graph="karate", data="quadratic-game", problem="quadratic-game", optimizer="sgda", samplers="nbrw")
+game = "quadratic-game"
+experiment = tw.Experiment(graph="karate", data=game, problem=game, optimizer="sgda", samplers="nbrw")
 for steps in (10**6, 10**7):
     experiment.run(steps=steps, trials=16, workers=1)
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)

@@ -296,10 +296,8 @@ class Emitter(Lanes):
 
         def body(offset: Any, length: int) -> None:
             size, real = max(length, short), min(length, width - offset) if isinstance(offset, int) else length
-            factors = [
-                self.leading(factor, real, size) for factor in map(self.reader(lane, offset, length), value.args)
-            ]
-            b.store(self.fma(*factors, b.load(sums[size])), sums[size])
+            left, right = (self.leading(x, real, size) for x in map(self.reader(lane, offset, length), value.args))
+            b.store(self.fma(left, right, b.load(sums[size])), sums[size])
 
         self.chunks(width, body, together=4)
         total, long = b.load(sums[short]), b.load(sums[4 * CHUNK])

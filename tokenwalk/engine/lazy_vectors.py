@@ -78,7 +78,7 @@ def lazy_program(program: Program) -> Program | None:
 
 
 def cheapest_form(program: Program) -> Program:
-    """Lazy vectors for rows that are sparse enough, else dense rows where they fit. The last resort expands each row."""
+    """Lazy vectors where rows are sparse enough; else dense rows if they fit; else each row is expanded when read."""
     tables = [thing for thing in program.resources if isinstance(thing, Table) and thing.sparse]
     if not tables:
         return program

@@ -71,7 +71,8 @@ def _per_agent(numbers: np.ndarray) -> Value:
 
 
 def one_update(dynamics: Dynamics, projection: Projection) -> Program:
-    directions, updates = _sampled_directions(dynamics), {}
+    directions = _sampled_directions(dynamics)
+    updates: dict[Value, Value] = {}
     for name, iterates in zip(TIMESCALES, (dynamics.rule.slow, dynamics.rule.fast)):
         moved = [iterate + STEP_SIZES[name] * directions[iterate] for iterate in iterates]
         region = getattr(projection, name)

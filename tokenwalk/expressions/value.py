@@ -35,7 +35,7 @@ class Table:
     def __init__(self, array: Any) -> None:
         if sp.issparse(array) and array.shape[1] == 1:
             array = array.toarray()
-        self.array = array if sp.issparse(array) else np.ascontiguousarray(array, dtype=float)
+        self.array: Any = array if sp.issparse(array) else np.ascontiguousarray(array, dtype=float)
         if self.array.shape[1:] == (1,):
             self.array = self.array[:, 0]
 

@@ -9,7 +9,7 @@ class Averaged(GradientRule):
         slow += slow step × (fast − slow)
         fast −= fast step × gradient(fast)
 
-    With `intervals = true` each trial also gives confidence intervals, by random scaling (Lee, Liao, Seo and Shin 2022).
+    With `intervals = true` each trial also gives confidence intervals, by random scaling (Lee et al. 2022).
     """
 
     name = "averaged"

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from tokenwalk import limits
 from tokenwalk.dynamics import Rule
 from tokenwalk.errors import InputError
-from tokenwalk.expressions.tracing import trace
+from tokenwalk.expressions.tracing import Kind, trace
 from tokenwalk.expressions.value import Value, variable
 from tokenwalk.options import Component, Options
 from tokenwalk.problems.base import Data, Loss, Problem
@@ -30,28 +30,26 @@ class Start(Options):
 class Region(Options):
     """A box from `low` to `high` in each coordinate, or a ball about zero."""
 
-    low: float | list[float] | None = None
-    high: float | list[float] | None = None
+    low: float | list[float] = -np.inf
+    high: float | list[float] = np.inf
     radius: float | None = Field(None, gt=0)
 
     @model_validator(mode="after")
     def _is_a_box_or_a_ball(self) -> Self:
-        if (self.low is None) != (self.high is None) or (self.low is None) == (self.radius is None):
+        if bool(self.model_fields_set & {"low", "high"}) == bool(self.radius):
             raise InputError("Give low and high for a box, or radius for a ball.")
-        if self.low is not None and len({np.size(self.low), np.size(self.high)} - {1}) > 1:
-            raise InputError("low and high must be of one length.")
-        if self.low is not None and not np.all(np.less(self.low, self.high)):  # type: ignore[arg-type]
-            raise InputError("low must be below high.")
+        if len({np.size(self.low), np.size(self.high)} - {1}) > 1 or not np.all(np.less(self.low, self.high)):
+            raise InputError("low and high must be of one length, and low below high.")
         return self
 
-    def project(self, pieces: list[Value]) -> list[Value]:
+    def project(self, pieces: list[Any]) -> list[Any]:
         """The nearest point of the region to the one that `pieces` make end to end."""
         if self.radius:
             shrink = np.minimum(1, self.radius / np.sqrt(sum(piece @ piece for piece in pieces)))
             return [shrink * piece for piece in pieces]
-        edges = np.cumsum([piece.width for piece in pieces])
-        lows, highs = (np.split(np.broadcast_to(side, edges[-1]), edges[:-1]) for side in (self.low, self.high))  # type: ignore[arg-type]
-        return [np.clip(piece, low, high) for piece, low, high in zip(pieces, lows, highs)]  # type: ignore[call-overload]
+        edges = np.cumsum([len(piece) for piece in pieces])
+        sides = np.array([np.broadcast_to(side, edges[-1]) for side in (self.low, self.high)])
+        return [np.clip(piece, *bounds) for piece, bounds in zip(pieces, np.split(sides, edges[:-1], axis=1))]
 
     def margin(self, point: np.ndarray) -> float:
         """How far inside `point` lies."""
@@ -79,6 +77,10 @@ class Optimizer(Component):
 
     def rule(self, problem: Any, data: Data) -> Rule:
         raise NotImplementedError
+
+    def iterate_kinds(self) -> list[Kind]:
+        """How a user's function is given the slow and the fast iterate."""
+        return ["vector", "vector"]
 
     def smooth_twin(self) -> "Optimizer | None":
         """A gentler rule with the same root, from which that root is found."""

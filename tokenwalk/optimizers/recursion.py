@@ -6,7 +6,7 @@ import numpy as np
 from tokenwalk.dynamics import Rule
 from tokenwalk.expressions.rows import OWN_ROWS, visit
 from tokenwalk.expressions.tracing import Kind
-from tokenwalk.expressions.value import variable
+from tokenwalk.expressions.value import Value, variable
 from tokenwalk.optimizers.base import Optimizer
 from tokenwalk.problems.base import Data
 
@@ -25,14 +25,17 @@ class Recursion(Optimizer):
     fast_direction: Callable[..., Any]
 
     def __init__(self, slow_direction: Callable[..., Any], fast_direction: Callable[..., Any], **options: Any) -> None:
-        super().__init__(slow_direction=slow_direction, fast_direction=fast_direction, **options)
+        super().__init__(**options | {"slow_direction": slow_direction, "fast_direction": fast_direction})
+
+    def iterate_kinds(self) -> list[Kind]:
+        return ["vector" if isinstance(start, list) else "number" for start in (self.start.slow, self.start.fast)]
 
     def rule(self, problem: None, data: Data) -> Rule:
-        starts = (self.start.slow, self.start.fast)
-        iterates = [variable(name, np.size(start)) for name, start in zip(("slow", "fast"), starts)]
-        kinds: list[Kind] = ["vector" if isinstance(start, list) else "number" for start in starts]
-        slow, fast = (
-            {iterate: visit(data.for_timescale(which).per_row(function, iterates, [iterate.width], OWN_ROWS, kinds)[0])}
-            for which, (iterate, function) in enumerate(zip(iterates, (self.slow_direction, self.fast_direction)))
-        )
-        return Rule(slow, fast)
+        iterates = [variable("slow", np.size(self.start.slow)), variable("fast", np.size(self.start.fast))]
+
+        def moving(which: int, function: Callable[..., Any]) -> dict[Value, Value]:
+            own = data.for_timescale(which)
+            (direction,) = own.per_row(function, iterates, [iterates[which].width], OWN_ROWS, self.iterate_kinds())
+            return {iterates[which]: visit(direction)}
+
+        return Rule(moving(0, self.slow_direction), moving(1, self.fast_direction))

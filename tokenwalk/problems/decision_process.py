@@ -52,7 +52,8 @@ def numbers(given: Any, key: str, dimensions: Any) -> np.ndarray:
         raise InputError(f"{key} must be an array of numbers, with rows of one length.") from None
     if array.ndim not in dimensions or not array.size or not np.isfinite(array).all():
         raise InputError(
-            f"{key} must be finite numbers with {' or '.join(map(str, dimensions))} indices, not of shape {array.shape}."
+            f"{key} must be finite numbers with {' or '.join(map(str, dimensions))} indices, not of shape "
+            f"{array.shape}."
         )
     return array
 

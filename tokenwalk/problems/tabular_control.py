@@ -21,8 +21,8 @@ class TabularControl(ChainProblem):
 
     name = "tabular-control"
     kind = "a policy to improve"
-    transitions: Any = [[[0.9, 0.1], [0.3, 0.7]], [[0.6, 0.4], [0.1, 0.9]]]
-    rewards: Any = [[0.2, 0.0], [1.5, 1.0]]
+    transitions: Any = (((0.9, 0.1), (0.3, 0.7)), ((0.6, 0.4), (0.1, 0.9)))
+    rewards: Any = ((0.2, 0.0), (1.5, 1.0))
     discount: float = Field(0.7, ge=0, lt=1)
     decay: float = Field(0.2, gt=0)
 

@@ -44,7 +44,8 @@ def add_estimate(figures: Figures, squares: np.ndarray, step_size: float) -> Non
         figures.add_note("One trial gives no standard error.")
     elif dominated(squares):
         figures.add_note(
-            f"One trial carries {(squares / squares.max()).sum() ** -1:.0%} of the estimate, far more than Gaussian errors "
+            f"One trial carries {(squares / squares.max()).sum() ** -1:.0%} of the estimate, far more than Gaussian "
+            "errors "
             "would give it, so neither it nor its standard error is reliable. Raise the steps' offsets, or run longer."
         )
     if figures.forecast is not None and figures.estimate is not None and figures.stderr is not None:
@@ -55,7 +56,8 @@ def add_estimate(figures: Figures, squares: np.ndarray, step_size: float) -> Non
         beyond_chance = len(squares) >= _LEAST_TRIALS_TO_CONTRADICT and miss > _CONTRADICTION * doubt
         if beyond_chance and miss > _LEAST_CONTRADICTION * figures.forecast:
             figures.add_note(
-                f"No forecast: the linear theory gave {figures.forecast:.3g}, which the trials contradict, so it does not "
+                f"No forecast: the linear theory gave {figures.forecast:.3g}, which the trials contradict, so it does "
+                "not "
                 "hold at this run length."
             )
             figures.forecast = None

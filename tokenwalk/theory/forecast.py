@@ -187,8 +187,14 @@ class _Attempt:
         if not self._matters(name, growth * (self.moments.last(name) - later.last(name))):
             return None
         if projected > unstable:
-            return f"the projection acts until about step {projected:,}, and the last error remembers it. Widen the region, or run longer."
-        return f"visits can overshoot until step {unstable:,}, and the last error remembers it. {self.visits.remedy(self.steps)}"
+            return (
+                f"the projection acts until about step {projected:,}, and the last error remembers it. Widen the "
+                "region, or run longer."
+            )
+        return (
+            f"visits can overshoot until step {unstable:,}, and the last error remembers it. "
+            f"{self.visits.remedy(self.steps)}"
+        )
 
     def _doubt(self, name: str, descent: Descent, first: int = 0) -> float:
         """What nonlinearity does to the remains of an error at the end of block `first`."""
@@ -207,7 +213,10 @@ class _Attempt:
         # The descent is followed, but noise changes it too, by a part of what the nonlinearity itself does.
         if not self._matters(name, self._doubt(name, self.shared.descent) / 2):
             return None
-        return "the error still remembers its start, far from where the problem is linear. Run longer, take larger steps, or start nearer the root."
+        return (
+            "the error still remembers its start, far from where the problem is linear. Run longer, take larger "
+            "steps, or start nearer the root."
+        )
 
     @cached_property
     def _excursions(self) -> list[tuple[Descent, int]]:
@@ -231,7 +240,10 @@ class _Attempt:
             self._matters(name, _EXCURSION_CHANCE * self._doubt(name, *stray)) for stray in self._excursions
         ):
             return None
-        return "early noise carries some trials far out, where the problem is not linear, and they are slow to return. Raise optimizer.slow.offset."
+        return (
+            "early noise carries some trials far out, where the problem is not linear, and they are slow to return. "
+            "Raise optimizer.slow.offset."
+        )
 
     @cached_property
     def _neglected(self) -> SecondOrder:

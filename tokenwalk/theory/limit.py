@@ -39,7 +39,8 @@ def unstable_root(linear: Linearisation) -> str | None:
         if name in linear.blocks and linear.slowest(name) == 0:
             return (
                 f"The {name} drift {symbol} is singular or only rotates, so nothing pulls the iterate back along some "
-                "direction. The root is then not unique or lies at infinity, and errors are measured from the point that "
+                "direction. The root is then not unique, and errors are measured from the point "
+                "that "
                 "the search from the start reached. Remove features that depend on others, or add a penalty."
             )
     return None
@@ -59,7 +60,10 @@ def outside_theorem(linear: Linearisation, steps: dict[str, Step], martingale: b
     if fast and not fast.decay < slow.decay:
         return f"The theorem needs fast.power ({fast.decay:g}) below slow.power ({slow.decay:g}). Lower fast.power."
     if fast and not slow.decay < 2 * fast.decay:
-        return f"The theorem needs fast.power ({fast.decay:g}) above half of slow.power ({slow.decay:g}). Raise fast.power."
+        return (
+            f"The theorem needs fast.power ({fast.decay:g}) above half of slow.power ({slow.decay:g}). Raise "
+            "fast.power."
+        )
     if slow.decay == 1 and 2 * slow.scale * linear.slowest("slow") <= 1 + 1e-9:
         return (
             f"With slow.power = 1 the error decays more slowly than the step unless slow.scale is above "

@@ -114,9 +114,10 @@ def _eigenvalues(matrix: np.ndarray) -> np.ndarray:
 
 
 def _ritz_values(times: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray:
-    """The eigenvalues of an operator within a small Krylov space. ARPACK insists on a convergence that is not needed."""
+    """The eigenvalues within a small Krylov space. ARPACK would insist on a convergence that is not needed."""
     vector = np.random.default_rng(0).standard_normal(size)
-    basis, images = np.empty((0, size)), []
+    basis = np.empty((0, size))
+    images: list[np.ndarray] = []
     while len(images) < min(_RITZ_VALUES, size) and np.linalg.norm(vector) > 1e-6 * np.linalg.norm(images[-1:]):
         basis = np.vstack([basis, vector / np.linalg.norm(vector)])
         images.append(vector := times(basis[-1]))

@@ -43,15 +43,16 @@ class Expressions:
     def at(self, points: np.ndarray, tangents: np.ndarray | None = None) -> np.ndarray:
         """One row for each point, or for each tangent at one point."""
         many = points if tangents is None else tangents
-        together = max(
-            1,
-            CELLS_AT_ONCE // (self._cells[ALL_ROWS] * self.dynamics.row_count + self.rule.size),
-            16 * (self._cells[ALL_ROWS] == 1),
-        )
-        pieces = (many[first : first + together] for first in range(0, len(many), together))
-        return np.concatenate(
-            [self._evaluate(*((piece, None) if tangents is None else (points, piece)), None)[:, 0] for piece in pieces]
-        )
+        per_row = self._cells[ALL_ROWS]
+        # Products with the data matrix are quick only with several points at once.
+        together = max(16 if per_row == 1 else 1, CELLS_AT_ONCE // (per_row * self.dynamics.row_count + self.rule.size))
+        results = []
+        for first in range(0, len(many), together):
+            piece = many[first : first + together]
+            results.append(
+                self._evaluate(piece, None, None) if tangents is None else self._evaluate(points, piece, None)
+            )
+        return np.concatenate(results)[:, 0]
 
     def pieces(self, rows: np.ndarray) -> Iterator[slice]:
         """Runs of visits to evaluate together, given how many rows each reads."""
@@ -151,7 +152,8 @@ class ControlledMeanField(AgentMeanField):
         matrix = self._transitions.by_agent(point, self._agents)
         for state in np.flatnonzero((matrix.min(axis=1) < -1e-12) | (np.abs(matrix.sum(axis=1) - 1) > 1e-8)):
             raise InputError(
-                f"The controlled chain's transitions from state {state} must be probabilities that sum to 1, but at the iterates {point} they are {matrix[state]}."
+                f"The controlled chain's transitions from state {state} must be probabilities that sum to 1, but at "
+                f"the iterates {point} they are {matrix[state]}."
             )
         return np.maximum(matrix, 0)
 
