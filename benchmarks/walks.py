@@ -11,7 +11,7 @@ from quantecon import MarkovChain
 from tokenwalk.inputs.graph import Graph
 from tokenwalk.inputs.graph_sources import GraphOptions, load_graph
 from tokenwalk.samplers import SAMPLERS, MatrixSampler, Walk
-from tokenwalk.walking.visits import trial_keys
+from tokenwalk.walking.streams import trial_keys
 from tokenwalk.walking.walker import Walker
 
 TRIALS, STEPS, REPEATS = 32, 2**16, 7

@@ -1,13 +1,12 @@
 """The public names."""
 
-from pathlib import Path
 from typing import Any
 
 from tokenwalk.errors import InputError
 from tokenwalk.experiment import Experiment
 from tokenwalk.expressions.functions import sigmoid, softplus
 from tokenwalk.inputs.graph import Graph
-from tokenwalk.inputs.graph_sources import GraphOptions, load_graph, register_graph
+from tokenwalk.inputs.graph_sources import graph_from, register_graph
 from tokenwalk.optimizers.base import GradientRule
 from tokenwalk.optimizers.recursion import Recursion
 from tokenwalk.plugins import load_entry_points, register
@@ -55,8 +54,7 @@ def order(graph: Any, a: Any, b: Any) -> Order:
     """Is sampler `a` at least as efficient as `b` for every function? Each argument is a name, a table or an object."""
     load_entry_points()
     samplers = SAMPLERS.build(a), SAMPLERS.build(b)
-    table = graph if isinstance(graph, dict) else {"source": graph}
-    return order_samplers(load_graph(GraphOptions.parse(table, "graph"), Path()), *samplers)
+    return order_samplers(graph_from(graph), *samplers)
 
 
 def check_sampler(sampler: Any, graph: Any = None) -> None:

@@ -13,10 +13,11 @@ from tokenwalk.dynamics import Dynamics
 from tokenwalk.engine.kernel import Kernel
 from tokenwalk.engine.layout import Layout, aligned_zeros
 from tokenwalk.engine.program import one_update
-from tokenwalk.engine.runner import Runner, trial_keys
+from tokenwalk.engine.runner import Runner
 from tokenwalk.engine.simulation import Batch
 from tokenwalk.problems.base import Data
 from tokenwalk.study import Study
+from tokenwalk.walking.streams import trial_keys
 from tokenwalk.walking.walker import Walker
 
 GRAPH = nx.lollipop_graph(4, 3)
@@ -33,7 +34,7 @@ def assert_follows(experiment, directions, project=lambda slow, fast: (slow, fas
     """`directions(slow, fast, agent)` is the rule by hand."""
     simulation = simulation_of(experiment)
     walker, agents = Walker(simulation.mover), np.empty((STEPS, TRIALS), dtype=np.int32)
-    walker.advance(walker.start(trial_keys(simulation.key, 0, TRIALS)), agents)
+    walker.advance(walker.start(trial_keys(TRIALS, simulation.key)), agents)
     final = Runner(simulation).advance(Batch(0, TRIALS), np.inf).arrays["final"] + simulation.root
     for trial in (0, 7, TRIALS - 1):
         slow, fast = np.split(simulation.start, [simulation.split])

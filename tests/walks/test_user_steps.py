@@ -12,7 +12,8 @@ from walks.truth import graph_of, noise, paths_of, walk_of
 from tokenwalk.chains.simulated import SimulatedChain
 from tokenwalk.errors import InputError
 from tokenwalk.samplers import StepSampler
-from tokenwalk.walking.visits import trial_keys, window_sums
+from tokenwalk.walking.streams import trial_keys
+from tokenwalk.walking.visits import window_sums
 
 KARATE = graph_of("karate")
 LOCK = threading.Lock()

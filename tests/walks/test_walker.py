@@ -16,7 +16,8 @@ from walks.truth import connected_graphs, dense_chain, graph_of, long_run_matrix
 from tokenwalk.samplers import SAMPLERS
 from tokenwalk.samplers.matrix import independent_walk, markov_walk
 from tokenwalk.walking.alias import alias_table
-from tokenwalk.walking.visits import trial_keys, visit_counts
+from tokenwalk.walking.streams import trial_keys
+from tokenwalk.walking.visits import visit_counts
 from tokenwalk.walking.walker import Walker
 
 BUILT_INS = [sampler.name for sampler in SAMPLERS if sampler.__module__.startswith("tokenwalk.")]

@@ -10,7 +10,7 @@ from hypothesis import strategies
 
 from tokenwalk.inputs.graph_sources import GraphOptions, load_graph
 from tokenwalk.samplers import SAMPLERS
-from tokenwalk.walking.visits import trial_keys
+from tokenwalk.walking.streams import trial_keys
 from tokenwalk.walking.walker import Walker
 
 needs_data = pytest.mark.skipif("TOKENWALK_DATA" not in os.environ, reason="needs wiki-vote in TOKENWALK_DATA")

@@ -100,7 +100,8 @@ class _Run:
 def _window_sums(
     mover: Mover, values: np.ndarray, trials: int, windows: int, length: int, discount: float = 1.0, skip: int = 0
 ) -> np.ndarray:
-    from tokenwalk.walking.visits import trial_keys, window_sums  # imports Numba
+    from tokenwalk.walking.streams import trial_keys
+    from tokenwalk.walking.visits import window_sums  # imports Numba
 
     return window_sums(mover, values, trial_keys(trials, seed=length), windows, length, discount, skip)
 

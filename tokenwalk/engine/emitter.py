@@ -12,10 +12,10 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from tokenwalk.engine.lanes import DOUBLE, GOLDEN, INT32, INT64, Lanes, like, vector
 from tokenwalk.engine.layout import CHUNK, Layout, padded
 from tokenwalk.engine.program import SHORT_TABLE, SLOT
 from tokenwalk.expressions.value import ELEMENTWISE, Value, ordered
+from tokenwalk.lanes import DOUBLE, GOLDEN, INT32, INT64, Lanes, like, vector
 
 # The kernel's one argument is an array of these, then three addresses for each of the program's resources.
 ARGUMENTS = (
@@ -172,7 +172,7 @@ class Emitter(Lanes):
             case "uniform":
                 return self.fraction(self.seeds(value))
             case "lookup":
-                return self.gather(value)
+                return self.look_up(value)
             case "part":
                 whole = self.materialise(value.args[0])
                 return self.by_lane(lambda lane: self.item(whole(lane), int(value.args[1].data)))
@@ -199,7 +199,7 @@ class Emitter(Lanes):
             return self.log_of_fraction(get(value.args[0]))
         return self.elementwise(value.op, [get(arg) for arg in value.args])
 
-    def gather(self, value: Value) -> Any:
+    def look_up(self, value: Value) -> Any:
         b, table, rows = self.builder, self.table(value.data), self.whole(value.args[0])
         if (length := len(value.data.array)) <= SHORT_TABLE:
             rows = b.zext(rows, vector(self.lanes, INT64))
@@ -208,10 +208,7 @@ class Emitter(Lanes):
                 return found
             later = self.permute(self.load(self.at(table, CHUNK), CHUNK), rows)
             return b.select(b.icmp_unsigned("<", rows, like(rows, CHUNK)), found, later)
-        positions, found = self.spill(value.args[0], INT32), vector(self.lanes)(ir.Undefined)
-        for lane in range(self.lanes):
-            found = b.insert_element(found, self.item(table, self.item(positions, lane)), INT32(lane))
-        return found
+        return self.gather(table, rows)
 
     def seeds(self, value: Value) -> Any:
         """Random bits from the trial's key, the update's number, the stream and the slot alone."""

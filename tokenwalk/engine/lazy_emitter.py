@@ -3,9 +3,9 @@
 from typing import Any
 
 from tokenwalk.engine.emitter import Emitter
-from tokenwalk.engine.lanes import DOUBLE, INT32, vector
 from tokenwalk.engine.layout import Layout
 from tokenwalk.expressions.value import Value, node
+from tokenwalk.lanes import DOUBLE, INT32, vector
 
 
 class LazyEmitter(Emitter):

@@ -11,6 +11,7 @@ from tokenwalk.engine.program import CHAIN_STATE
 from tokenwalk.engine.random_scaling import random_scaling
 from tokenwalk.engine.simulation import Batch, Simulation
 from tokenwalk.expressions.value import Value, variable
+from tokenwalk.walking.streams import trial_keys
 from tokenwalk.walking.walker import Walker
 
 _WINDOW = 4096
@@ -34,7 +35,7 @@ class Runner:
     def advance(self, batch: Batch, seconds: float) -> Batch:
         """The batch when it is finished, or after about that long. The one given is left as it was."""
         deadline, simulation, lanes = time.perf_counter() + seconds, self.simulation, self.layout.lanes
-        keys = trial_keys(simulation.key, batch.first, -(-batch.count // lanes) * lanes)
+        keys = trial_keys(-(-batch.count // lanes) * lanes, simulation.key, batch.first)
         state = _Trials(self, batch, keys)
         visit = self.kernel.bind(batch.count, keys, state.numbers, state.vectors)
         longest = int(np.clip(_AGENTS_AHEAD // batch.count, 16, _WINDOW))
@@ -142,9 +143,3 @@ class _Trials:
             with np.errstate(all="ignore"):
                 outputs["scaling"] = random_scaling(self.view, self.points()[:, : simulation.split], terms)
         return outputs
-
-
-def trial_keys(case_key: int, first: int, count: int) -> np.ndarray:
-    """Philox is counter-based, so a trial's key is found without drawing those before it."""
-    generator = np.random.Philox(key=case_key, counter=first // 4)
-    return generator.random_raw(first % 4 + count)[first % 4 :]

@@ -104,6 +104,12 @@ def load_graph(options: GraphOptions, base: Path) -> Graph:
     return graph
 
 
+def graph_from(given: Any) -> Graph:
+    """The graph that a name, a path, an object or a table stands for."""
+    table = given if isinstance(given, dict) else {"source": given}
+    return load_graph(GraphOptions.parse(table, "graph"), Path())
+
+
 def read_graph(options: GraphOptions, base: Path) -> Graph:
     """The graph, connected or not."""
     return read_graph_and_format(options, base)[0]

@@ -1,7 +1,6 @@
 """The contract that every sampler keeps, as checks that a user can run on theirs."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -11,11 +10,12 @@ from tokenwalk.chains.base import Covariance, centre
 from tokenwalk.chains.simulated import SimulatedChain, standard_error
 from tokenwalk.errors import InputError
 from tokenwalk.inputs.graph import Graph
-from tokenwalk.inputs.graph_sources import GraphOptions, load_graph
+from tokenwalk.inputs.graph_sources import graph_from
 from tokenwalk.limits import require
 from tokenwalk.samplers import SAMPLERS, Walk
 from tokenwalk.samplers.matrix import off_edges
-from tokenwalk.walking.visits import trial_keys, visit_counts
+from tokenwalk.walking.streams import trial_keys
+from tokenwalk.walking.visits import visit_counts
 from tokenwalk.walking.walker import Walker
 
 _MOST_EDGES = 10_000
@@ -35,9 +35,7 @@ def check_sampler(sampler: Any, graph: Any = None) -> None:
     edges unless it needs random access; and its theory agrees with simulation.
     """
     sampler = SAMPLERS.build(sampler)
-    if not isinstance(graph, Graph):
-        table = graph if isinstance(graph, dict) else {"source": "karate" if graph is None else graph}
-        graph = load_graph(GraphOptions.parse(table, "graph"), Path())
+    graph = graph_from("karate" if graph is None else graph)
     require(graph.edge_count, _MOST_EDGES, "Edges to check a sampler on", "Check it on a smaller graph.")
     walk = sampler.walk(graph)
     steps = max(_LEAST_STEPS, _STEPS_PER_EDGE * graph.edge_count)

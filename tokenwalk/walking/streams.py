@@ -1,4 +1,4 @@
-"""Each trial's random numbers: SplitMix64 (Steele, Lea and Flood 2014), whose whole state is a counter."""
+"""Each trial's random numbers: SplitMix64, whose whole state is a counter."""
 
 from typing import Any
 
@@ -7,13 +7,15 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload_method, register_model
 
-from tokenwalk.walking.lanes import Lanes
+from tokenwalk.lanes import GOLDEN, MIXING, Lanes, like
 
-_INCREMENT = 0x9E3779B97F4A7C15
-_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
-_LAST_SHIFT = 31
 # Keeps a walk independent of anything else that is drawn from the same key.
 _SALT = 0x57414C4B57414C4B
+
+
+def trial_keys(count: int, seed: int, first: int = 0) -> np.ndarray:
+    """Philox is counter-based, so a trial's key is found without drawing those before it."""
+    return np.random.Philox(key=seed, counter=first // 4).random_raw(first % 4 + count)[first % 4 :]
 
 
 def open_streams(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -23,19 +25,17 @@ def open_streams(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _scramble(bits: np.ndarray) -> np.ndarray:
-    for shift, multiplier in _ROUNDS:
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)
-    return bits ^ (bits >> np.uint64(_LAST_SHIFT))
+    for shift, factor in MIXING:
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits
 
 
-def next_bits(lanes: Lanes, counters: Any) -> Any:
+def next_bits(lanes: Lanes, counters: Any, width: int) -> Any:
     """Emit the code that advances adjacent streams and draws 64 bits from each."""
-    builder = lanes.builder
-    bits = builder.add(lanes.load(counters), lanes.constant(_INCREMENT))
+    bits = lanes.load(counters, width)
+    bits = lanes.builder.add(bits, like(bits, GOLDEN))
     lanes.store(bits, counters)
-    for shift, multiplier in _ROUNDS:
-        bits = builder.mul(builder.xor(bits, builder.lshr(bits, lanes.constant(shift))), lanes.constant(multiplier))
-    return builder.xor(bits, builder.lshr(bits, lanes.constant(_LAST_SHIFT)))
+    return lanes.mix(bits)
 
 
 class RandomType(types.Type):
@@ -63,7 +63,7 @@ def _draw_below(_: Any, random: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         word, wide = ir.IntType(64), ir.IntType(128)
-        bits = builder.bitcast(next_bits(Lanes(builder, 1), builder.bitcast(arguments[0], word.as_pointer())), word)
+        bits = builder.bitcast(next_bits(Lanes(builder), builder.bitcast(arguments[0], word.as_pointer()), 1), word)
         product = builder.mul(builder.zext(bits, wide), builder.zext(arguments[1], wide))
         return builder.trunc(builder.lshr(product, wide(64)), word)
 

@@ -7,8 +7,8 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from tokenwalk.lanes import INT64, Lanes, like, vector
 from tokenwalk.walking.alias import alias_table
-from tokenwalk.walking.lanes import Lanes
 from tokenwalk.walking.movers import TableMover
 from tokenwalk.walking.streams import next_bits
 
@@ -64,25 +64,32 @@ def _steps(_: Any, arrays: Any) -> Any:
             for start, stop, width in ((index(0), in_vectors, _WIDTH), (in_vectors, trials, 1)):
                 with cgutils.for_range_slice(builder, start, stop, index(width)) as (trial, _):
                     own = [builder.gep(address, [trial]) for address in (*addresses[3:], row)]
-                    _emit_step(Lanes(builder, width), addresses[:3], own)
+                    _emit_step(Lanes(builder), width, addresses[:3], own)
         return context.get_dummy_value()
 
     return numba.none(arrays), generate
 
 
-def _emit_step(lanes: Lanes, table: list[Any], own: list[Any]) -> None:
+def _emit_step(lanes: Lanes, width: int, table: list[Any], own: list[Any]) -> None:
     builder = lanes.builder
     windows, agents, thresholds = table
     stream, window, agent, moves, out = own
-    first, count = lanes.halves(lanes.load(window))
-    bits, coin = lanes.halves(next_bits(lanes, stream))
-    entry = builder.add(first, lanes.halves(builder.mul(bits, count))[0])
+
+    def widen(narrow: Any) -> Any:
+        return builder.zext(narrow, vector(width, INT64))
+
+    def halves(words: Any) -> tuple[Any, Any]:
+        return builder.lshr(words, like(words, 32)), builder.and_(words, like(words, 2**32 - 1))
+
+    first, count = halves(lanes.load(window, width))
+    bits, coin = halves(next_bits(lanes, stream, width))
+    entry = builder.add(first, halves(builder.mul(bits, count))[0])
     if thresholds is not None:
-        aliased = builder.icmp_unsigned(">=", coin, lanes.widen(lanes.gather(thresholds, entry)))
-        entry = builder.add(builder.add(entry, entry), lanes.widen(aliased))
+        aliased = builder.icmp_unsigned(">=", coin, widen(lanes.gather(thresholds, entry)))
+        entry = builder.add(builder.add(entry, entry), widen(aliased))
     lanes.store(lanes.gather(windows, entry), window)
     entered = lanes.gather(agents, entry)
-    moved = builder.icmp_unsigned("!=", entered, lanes.load(agent))
-    lanes.store(builder.add(lanes.load(moves), lanes.widen(moved)), moves)
+    moved = builder.icmp_unsigned("!=", entered, lanes.load(agent, width))
+    lanes.store(builder.add(lanes.load(moves, width), widen(moved)), moves)
     lanes.store(entered, agent)
     lanes.store(entered, out)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tokenwalk.walking.movers import Mover
+from tokenwalk.walking.streams import trial_keys
 from tokenwalk.walking.walker import Walker
 
 if TYPE_CHECKING:
@@ -14,10 +15,6 @@ if TYPE_CHECKING:
 _BLOCK_STEPS = 2**16
 _GROUP_TRIALS = 32
 _GROUP_BYTES = 2**27
-
-
-def trial_keys(trials: int, seed: int) -> np.ndarray:
-    return np.random.SeedSequence(seed).generate_state(trials, np.uint64)
 
 
 def visit_counts(walk: "Walk", steps: int, trials: int, seed: int = 0) -> np.ndarray:

@@ -1,0 +1,196 @@
+"""LLVM's vectors, loops and addresses under short names, with inline exp, log and random numbers.
+
+Nothing here names an instruction set: LLVM cuts each vector to the processor's width. No fast-math flag is set and
+each fused multiply-add is asked for, so a trial's bits do not depend on its lane.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+# SplitMix64 (Steele, Lea and Flood 2014): its increment, and its finaliser's shifts and factors.
+GOLDEN = 0x9E3779B97F4A7C15
+MIXING = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
+
+_ROUNDER = 1.5 * 2**52
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_ONE_BITS = 0x3FF << 52
+
+
+def vector(width: int, element: Any = DOUBLE) -> Any:
+    return ir.VectorType(element, width)
+
+
+def like(value: Any, number: float) -> Any:
+    """`number` in each lane of `value`'s type."""
+    return ir.Constant(value.type, [number] * value.type.count if isinstance(value.type, ir.VectorType) else number)
+
+
+class Lanes:
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+
+    def at(self, pointer: Any, offset: Any, times: int = 1) -> Any:
+        if isinstance(offset, int):
+            return self.builder.gep(pointer, [INT64(offset * times)])
+        return self.builder.gep(pointer, [self.builder.mul(offset, INT64(times))])
+
+    def load(self, pointer: Any, width: int) -> Any:
+        return self.builder.load(
+            self.builder.bitcast(pointer, vector(width, pointer.type.pointee).as_pointer()), align=4
+        )
+
+    def store(self, value: Any, pointer: Any) -> None:
+        self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=4)
+
+    def item(self, pointer: Any, position: Any) -> Any:
+        """One number, with an integer widened to an index."""
+        value = self.builder.load(self.at(pointer, position))
+        return self.builder.sext(value, INT64) if value.type == INT32 else value
+
+    def local(self, start: Any) -> Any:
+        """A variable that LLVM keeps in registers where it can."""
+        place = cgutils.alloca_once(self.builder, start.type)
+        self.builder.store(start, place)
+        return place
+
+    @contextmanager
+    def loop(self, stop: Any, start: Any = 0, step: int = 1, unroll: bool = False) -> Iterator[Any]:
+        """Unless `unroll`, LLVM leaves the loop as it is written, which saves most of its compiling time."""
+        start, stop = (INT64(end) if isinstance(end, int) else end for end in (start, stop))
+        with cgutils.for_range_slice(self.builder, start, stop, INT64(step)) as (position, _):
+            yield position
+            latch = self.builder.block
+        if not unroll:
+            module = self.builder.module
+            hints = [module.add_metadata(["llvm.loop.unroll.disable"])]
+            hints.append(module.add_metadata(["llvm.loop.vectorize.enable", ir.IntType(1)(0)]))
+            # A loop's metadata starts with a reference to itself.
+            mark = ir.values.MDValue(module, [], name=str(len(module.metadata)))
+            mark.operands = (mark, *hints)
+            latch.terminator.set_metadata("llvm.loop", mark)
+
+    def shuffle(self, value: Any, picks: Any, other: Any = None) -> Any:
+        picks = list(picks)
+        return self.builder.shuffle_vector(
+            value, like(value, 0) if other is None else other, vector(len(picks), INT32)(picks)
+        )
+
+    def splat(self, number: Any, width: int) -> Any:
+        first = self.builder.insert_element(vector(1, number.type)(ir.Undefined), number, INT32(0))
+        return self.shuffle(first, [0] * width)
+
+    def leading(self, value: Any, count: int, width: int) -> Any:
+        """The first `count` lanes of `value`, then zeros."""
+        return self.shuffle(value, (lane if lane < count else value.type.count for lane in range(width)))
+
+    def gather(self, table: Any, positions: Any) -> Any:
+        """Separate loads, since on many processors the gather instruction is slower."""
+        b, found = self.builder, vector(positions.type.count, table.type.pointee)(ir.Undefined)
+        for lane in map(INT32, range(positions.type.count)):
+            found = b.insert_element(found, b.load(b.gep(table, [b.extract_element(positions, lane)])), lane)
+        return found
+
+    def permute(self, entries: Any, positions: Any) -> Any:
+        """`entries[positions % count]`, spelt so that LLVM finds the processor's one instruction for it, if any."""
+        b, count, pieces = self.builder, entries.type.count, []
+        positions = b.and_(positions, like(positions, count - 1))
+        width = min(count, positions.type.count)
+        for first in range(0, positions.type.count, width):
+            own, piece = self.shuffle(positions, range(first, first + width)), vector(width)(ir.Undefined)
+            for lane in map(INT32, range(width)):
+                piece = b.insert_element(piece, b.extract_element(entries, b.extract_element(own, lane)), lane)
+            pieces.append(piece)
+        while len(pieces) > 1:
+            pieces = [self.shuffle(a, range(2 * a.type.count), b) for a, b in zip(pieces[::2], pieces[1::2])]
+        return pieces[0]
+
+    def total(self, value: Any) -> Any:
+        """The sum of the lanes, whose number is a power of two."""
+        while (half := value.type.count // 2) >= 1:
+            value = self.builder.fadd(self.shuffle(value, range(half)), self.shuffle(value, range(half, 2 * half)))
+        return self.builder.extract_element(value, INT32(0))
+
+    def intrinsic(self, name: str, *args: Any) -> Any:
+        kind = args[0].type
+        signature = ir.FunctionType(kind, [kind] * len(args))
+        function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.v{kind.count}f64")
+        return self.builder.call(function, args)
+
+    def fma(self, a: Any, b: Any, c: Any) -> Any:
+        return self.intrinsic("fmuladd", a, *(like(a, x) if isinstance(x, float) else x for x in (b, c)))
+
+    def _bits(self, value: Any) -> Any:
+        return self.builder.bitcast(value, vector(value.type.count, INT64))
+
+    def _polynomial(self, x: Any, coefficients: list[float]) -> Any:
+        """Even and odd terms apart, which halves the chain of dependent operations."""
+        square = self.builder.fmul(x, x)
+        halves = []
+        for half in (coefficients[0::2], coefficients[1::2]):
+            result = like(x, half[-1])
+            for coefficient in reversed(half[:-1]):
+                result = self.fma(result, square, coefficient)
+            halves.append(result)
+        return self.fma(halves[1], x, halves[0])
+
+    def exp(self, x: Any) -> Any:
+        b = self.builder
+        x = b.select(b.fcmp_ordered("<", x, like(x, -708.0)), like(x, -708.0), x)
+        x = b.select(b.fcmp_ordered(">", x, like(x, 710.0)), like(x, 710.0), x)
+        shifted = self.fma(x, 1 / math.log(2), _ROUNDER)
+        doublings = b.fsub(shifted, like(x, _ROUNDER))
+        rest = self.fma(doublings, -_LN2_LOW, self.fma(doublings, -_LN2_HIGH, x))
+        bits = self._bits(shifted)
+        power_of_two = b.bitcast(b.add(b.shl(bits, like(bits, 52)), like(bits, _ONE_BITS)), x.type)
+        return b.fmul(self._polynomial(rest, [1 / math.factorial(order) for order in range(13)]), power_of_two)
+
+    def log_of_fraction(self, x: Any) -> Any:
+        """The logarithm of a normal number in (0, 1)."""
+        b, bits = self.builder, self._bits(x)
+        doublings = b.ashr(b.sub(bits, self._bits(like(x, math.sqrt(0.5)))), like(bits, 52))
+        near_one = b.bitcast(b.sub(bits, b.shl(doublings, like(bits, 52))), x.type)
+        ratio = b.fdiv(b.fsub(near_one, like(x, 1.0)), b.fadd(near_one, like(x, 1.0)))
+        series = self._polynomial(b.fmul(ratio, ratio), [2 / (2 * order + 1) for order in range(11)])
+        whole = b.sitofp(b.trunc(doublings, vector(x.type.count, INT32)), x.type)
+        return self.fma(whole, math.log(2), b.fmul(ratio, series))
+
+    def mix(self, bits: Any) -> Any:
+        b = self.builder
+        for shift, factor in MIXING:
+            bits = b.mul(b.xor(bits, b.lshr(bits, like(bits, shift))), like(bits, factor))
+        return bits
+
+    def fraction(self, bits: Any) -> Any:
+        """Random bits as a number strictly between 0 and 1."""
+        b = self.builder
+        from_one = b.bitcast(b.or_(b.lshr(bits, like(bits, 12)), like(bits, _ONE_BITS)), vector(bits.type.count))
+        return b.fsub(from_one, like(from_one, 1 - 2.0**-53))
+
+    def elementwise(self, op: str, args: list[Any]) -> Any:
+        b, x = self.builder, args[0]
+        arithmetic = {"add": b.fadd, "subtract": b.fsub, "multiply": b.fmul, "divide": b.fdiv, "negative": b.fneg}
+        comparisons = {"less": "<", "less_equal": "<=", "equal": "=="}
+        if op in arithmetic:
+            return arithmetic[op](*args)
+        if op in comparisons:
+            return b.select(b.fcmp_ordered(comparisons[op], *args), like(x, 1.0), like(x, 0.0))
+        match op:
+            case "index":
+                return x
+            case "where":
+                return b.select(b.fcmp_unordered("!=", x, like(x, 0.0)), args[1], args[2])
+            case "exp":
+                return self.exp(x)
+            case "softplus":
+                size = self.intrinsic("fabs", x)
+                rest = self.intrinsic("log", b.fadd(like(x, 1.0), self.exp(b.fneg(size))))
+                return self.fma(b.fadd(x, size), 0.5, rest)
+            case "sigmoid":
+                return b.fdiv(like(x, 1.0), b.fadd(like(x, 1.0), self.exp(b.fneg(x))))
+        return self.intrinsic({"absolute": "fabs", "power": "pow"}.get(op, op), *args)
