@@ -1,3 +1,4 @@
+import io
 import json
 import signal
 import subprocess
@@ -99,6 +100,15 @@ def test_inspect_shows_names_as_text(command):
     out, _ = command("inspect", "data", "rows.csv")
     assert "[/red]" in out
     assert ":smile:" in out
+
+
+def test_a_narrow_ascii_terminal_gets_whole_numbers(command, monkeypatch):
+    command("run", "small.toml")
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    command("report", "results/small")
+    stream.seek(0)
+    assert stream.read().startswith(str(tw.load_result("results/small")).replace("±", r"\xb1"))
 
 
 def test_list_and_version(command):

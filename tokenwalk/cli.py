@@ -142,6 +142,8 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    # Output sent to a file on Windows cannot hold every name or symbol.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log, notices = logging.getLogger("tokenwalk"), _Notices()
     log.addHandler(notices)
     log.setLevel(logging.INFO)

@@ -46,7 +46,7 @@ def reply(work: Callable[[], Reply], plugins: list[Path] | None, as_json: bool) 
     if as_json:
         print(json.dumps(done.record, allow_nan=False))
     else:
-        Console().print(*done.shown, *[""] * bool(done.drawn), sep="\n")
+        print(terminal.rendered(done.shown, Console()) + "\n" * bool(done.drawn))
     if done.drawn:
         print(printable(done.drawn), file=sys.stderr if as_json else sys.stdout)
 

@@ -79,8 +79,8 @@ def test_paths_and_intervals_get_their_panels(averaged):
     assert all(title in page.text for title in ("Autocovariance", "Paths", "Coverage of intervals"))
 
 
-def test_format_1_still_draws(tmp_path):
-    assert "errors" in drawn(tw.load_result(Path(__file__).parent / "format-1"), tmp_path)[1]
+def test_format_1_still_draws():
+    assert {"errors", "coverage", "graph"} <= set(tw.load_result(Path(__file__).parent / "format-1").figures())
 
 
 @pytest.mark.filterwarnings("error")

@@ -67,6 +67,15 @@ def test_a_case_with_diverged_trials_is_not_ranked(walks):
     assert " !" in str(result)
 
 
+def test_an_estimate_that_one_trial_dominates_decides_nothing(walks):
+    result = copy.deepcopy(walks)
+    nbrw = result.case("nbrw")
+    nbrw["slow_squares"][0] *= 1e9
+    assert "undecided" in about("nbrw", result)
+    assert "resting on one trial" in about("nbrw", result)
+    assert Pairs(result).measured(nbrw, result.case("srw")) == "undecided"
+
+
 def test_each_warning_is_said_once(diverged):
     assert "nothing to rank" in answer(diverged)[0]
     assert " ".join(cautions(diverged)).count("4 of 4 trials diverged") == 1

@@ -21,7 +21,7 @@ _LEAST_STEPS_TO_FIT = 100
 
 @dataclass(frozen=True)
 class Ratio:
-    """A ratio of estimates. One trial gives no 95% interval."""
+    """A ratio of estimates. It has no 95% interval where one trial is all there is, or dominates."""
 
     value: float
     low: float | None
@@ -66,7 +66,7 @@ def mean_ratio(pairs: Sequence[tuple[CaseResult, CaseResult]]) -> Ratio:
         for weight, case in zip((1 / len(pairs), -1 / len(pairs)), pair):
             logarithm += weight * np.log(case.slow.mse or np.nan)
             pulls[: case.trials] += weight * _pulls(case["slow_squares"][:, -1])
-    if (stderr := _stderr(pulls, min(counts))) is None:
+    if (stderr := _stderr(pulls, min(counts))) is None or any(doubtful(case) for pair in pairs for case in pair):
         return Ratio(float(np.exp(logarithm)), None, None)
     with np.errstate(over="ignore"):
         return Ratio(*np.exp(logarithm + stdtrit(min(counts) - 1, 0.975) * stderr * np.array([0, -1, 1])).tolist())
@@ -91,6 +91,8 @@ class Pairs:
         entry, swapped = self._find(a, b)
         if (tests := entry["measured"].get(timescale)) is None or a.diverged or b.diverged:
             return None
+        if doubtful(a, timescale) or doubtful(b, timescale):
+            return "undecided"
         if tests["verdict"] == "incomparable":
             return "incomparable"
         if (total := tests["trace"]["verdict"]) == "undecided":
@@ -102,8 +104,9 @@ class Pairs:
         """Of a's slow error to b's: the least and greatest ratio of the limits, and the ratios that were measured."""
         entry, swapped = self._find(a, b)
         span = [np.inf if ratio is None else ratio for ratio in entry["ratios"].get("slow", {}).values()]
+        trusted = not (doubtful(a) or doubtful(b))
         tests = {
-            name: Ratio(test["ratio"], test["low"], test["high"])
+            name: Ratio(test["ratio"], *((test["low"], test["high"]) if trusted else (None, None)))
             for name, test in entry["measured"].get("slow", {}).items()
             if name != "verdict" and test["ratio"] and not (a.diverged or b.diverged)
         }
@@ -120,7 +123,7 @@ class Pairs:
 
 def fitted_rate(case: CaseResult, timescale: str = "slow") -> tuple[float, float | None] | None:
     """The slope of log error against log steps over the last tenfold of steps, and its standard error."""
-    if not case.trials or case.diverged or case.steps < _LEAST_STEPS_TO_FIT:
+    if not case.trials or doubtful(case, timescale) or case.steps < _LEAST_STEPS_TO_FIT:
         return None
     late = case["steps"] >= case.steps / 10
     means, places = case[f"{timescale}_mse"][0, late], np.log(case["steps"][late])

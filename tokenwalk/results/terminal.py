@@ -1,6 +1,5 @@
 """A result in the terminal. Every string goes in as `Text`, which Rich never reads as markup."""
 
-import io
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -21,9 +20,15 @@ _NARROWEST = 12
 
 
 def as_text(result: Result) -> str:
-    console = Console(file=(page := io.StringIO()), width=_WIDTH, color_system=None, force_jupyter=False)
-    console.print(*renderables(result), sep="\n")
-    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+    return rendered(renderables(result), Console(width=_WIDTH, color_system=None, force_jupyter=False))
+
+
+def rendered(parts: Iterable[RenderableType], console: Console) -> str:
+    """Never narrower than the tables, in which Rich would otherwise run numbers together."""
+    console.width = max(console.width, _WIDTH)
+    with console.capture() as page:
+        console.print(*parts, sep="\n")
+    return "\n".join(line.rstrip() for line in page.get().splitlines())
 
 
 def renderables(result: Result) -> Iterator[RenderableType]:

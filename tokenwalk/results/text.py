@@ -71,4 +71,6 @@ def setting(value: Any) -> str:
         return f"{value[head]}({rest})" if head in value and rest else str(value.get(head, f"{{{rest}}}"))
     if isinstance(value, list):
         return f"[{', '.join(map(setting, value[:6]))}{', …' * (len(value) > 6)}]"
+    if isinstance(value, float):
+        return f"{value:.6g}"
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -172,8 +172,8 @@ def _at_last_step(case: CaseResult, base: CaseResult, pairs: Pairs) -> str | Non
     if not (comparable(case) and comparable(base)):
         return None
     ratio = pairs.ratio(case, base)
-    evidence = f"estimated ratio {number(ratio.value)}, 95% interval {interval(ratio)}"
-    evidence += ", but one trial dominates it" * (doubtful(case) or doubtful(base))
+    doubt = f"95% interval {interval(ratio)}" if ratio.high else "resting on one trial"
+    evidence = f"estimated ratio {number(ratio.value)}, {doubt}"
     if ratio.decided:
         return f"{case.sampler}'s error is {_beside(ratio.value, base.sampler)} ({evidence})."
     return f"{case.sampler} against {base.sampler} is undecided ({evidence})."

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullLocator
 
@@ -30,6 +31,7 @@ _FEW_GROUPS = 4
 _SKIPPED = 0.4  # of the decades of steps
 _FORECAST: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.2}
 _LIMIT: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3}
+_INSET: dict[str, Any] = {"fontsize": "small", "labelspacing": 0.25, "frameon": True, "edgecolor": "none"}
 _KEYS = {"estimate": key(), "95% band": Patch(color=INK, alpha=0.2, linewidth=0)}
 _KEYS |= {"forecast": key(**_FORECAST), "limit": key(**_LIMIT)}
 
@@ -37,7 +39,7 @@ Draw = Callable[[Axes, CaseResult, str], None]
 
 
 def errors(result: Result) -> Figure:
-    """The slow error, and the same over the step size. Where theory holds, the second settles at its limit."""
+    """The slow error, and the same over the step size. That settles at its limit, or falls away to zero."""
     return _error_panels(side_by_side(result), "slow", with_rates=not compares_samplers(result))
 
 
@@ -116,9 +118,16 @@ def _curves(groups: list[Group], kinds: dict[str, Draw], rates_of: str | None = 
     for group in shown:
         for position, (quantity, draw) in enumerate(kinds.items()):
             axes = next(places)
+            framed = []
             for label, case in group.members:
+                before = len(axes.lines)
                 draw(axes, case, palette[label])
-            _finish(axes, quantity, max(case.steps for _, case in group.members), late=position > 0, small=columns > 2)
+                # A rescaled error that tends to zero leaves the frame, or it would flatten those that settle.
+                framed += axes.lines[before:] if position == 0 or case.slow.limit != 0 else []
+            for band in axes.collections:
+                band.set_alpha(min(0.2, 1 / len(group.members)))
+            steps = max(case.steps for _, case in group.members)
+            _finish(axes, framed or list(axes.lines), quantity, steps, late=position > 0, small=columns > 2)
             if position == 0:
                 axes.set_title(literal(group.title, 52 if columns == 2 else 34))
             if position == 0 and rates_of:
@@ -146,21 +155,21 @@ def _rate_legend(axes: Axes, group: Group, timescale: str, palette: dict[str, st
     found = [(label, rate) for label, case in group.members if (rate := fitted_rate(case, timescale))]
     if found:
         handles, texts = [key(palette[label]) for label, _ in found], [with_stderr(*rate) for _, rate in found]
-        axes.legend(handles, texts, title="fitted rate", loc="lower left", fontsize="small", labelspacing=0.25)
+        axes.legend(handles, texts, title="fitted rate", loc="lower left", **_INSET)
 
 
-def _finish(axes: Axes, quantity: str, steps: int, late: bool, small: bool) -> None:
+def _finish(axes: Axes, framed: list[Line2D], quantity: str, steps: int, late: bool, small: bool) -> None:
     axes.set(xlabel="steps", ylabel=quantity)
     if not axes.lines:
         axes.text(0.5, 0.5, "nothing to draw:\nsee the warnings", ha="center", va="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
         return
-    points = np.concatenate([line.get_xydata() for line in axes.lines])
+    points = np.concatenate([line.get_xydata() for line in framed])
     points = points[np.isfinite(points[:, 1])]
     # The first steps may span many decades, which would flatten the rest.
     first = 10 ** int(_SKIPPED * np.log10(steps)) if points[:, 0].max() == steps else 1
     heights = points[points[:, 0] >= min(points[:, 0].max(), steps**0.5 if late else first), 1]
-    low, high = heights.min() / 1.5, heights.max() * 1.5
+    low, high = heights.min() / (1.5 if len(framed) == len(axes.lines) else 6), heights.max() * 1.5
     if high < 10 * low:
         low, high = np.sqrt(low * high) * np.array([10**-0.5, 10**0.5])
     axes.set(ylim=(low, high), xlim=(first, steps) if steps >= 10 else (0.9, 10), xscale="log", yscale="log")

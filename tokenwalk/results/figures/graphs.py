@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.sparse.csgraph import shortest_path
 
@@ -43,27 +43,40 @@ def graph(result: Result) -> Figure | None:
 def favoured_functions(network: Graph, functions: list[tuple[str, np.ndarray]]) -> Figure:
     """For each sampler, the function on which it does best beside the other."""
     edges = np.column_stack([network.tails, network.heads])[network.tails < network.heads]
-    places = _layout(edges, network.size)
+    places, named = _layout(edges, network.size), network.size <= _NAMED_NODES
     with styled():
         figure, grid = panels(len(functions), 2, (5.5, 4.6))
         for axes, (sampler, values) in zip(grid, functions):
-            nodes = _draw(axes, edges, places, network.names, c=values, cmap="coolwarm", vmin=-1, vmax=1)
+            _draw(axes, edges, places, network.names, color="#DDDDDD")
+            # The largest values go on top, since such a function often lives on a few agents.
+            rising = np.argsort(abs(values))
+            area = _areas(edges, network.size, named)[rising] + (0 if named else 70 * abs(values[rising]))
+            x, y = places[rising].T
+            nodes = axes.scatter(x, y, s=area, c=values[rising], cmap="coolwarm", vmin=-1, vmax=1, alpha=0.8, zorder=2)
+            if not named:
+                axes.annotate(
+                    literal(network.names[rising[-1]], 16, 1), (x[-1], y[-1]), (5, 5), textcoords="offset points"
+                )
             axes.set_title(f"A function that favours {literal(sampler)}")
         figure.colorbar(nodes, ax=grid, shrink=0.6, label="value at the agent")
     return figure
 
 
-def _draw(axes: Axes, edges: np.ndarray, places: np.ndarray, names: np.ndarray | None, **paint: Any) -> PathCollection:
-    degree, named = np.bincount(edges.ravel(), minlength=len(places)), names is not None and len(names) <= _NAMED_NODES
+def _areas(edges: np.ndarray, size: int, named: bool) -> np.ndarray:
+    degree = np.bincount(edges.ravel(), minlength=size)
+    return (200 if named else np.clip(400 / size**0.5, 2, 30)) * (degree / degree.mean()) ** 0.6
+
+
+def _draw(axes: Axes, edges: np.ndarray, places: np.ndarray, names: np.ndarray | None, color: str) -> None:
+    labels = [] if names is None or len(names) > _NAMED_NODES else list(names)
     faint = float(np.clip(12 / len(edges) ** 0.5, 0.12, 0.7))
     links = places[edges[:: 1 + len(edges) // (_MOST_EDGES + 1)]]
     axes.add_collection(LineCollection(list(links), colors="#777777", linewidths=0.6, alpha=faint, zorder=1))
-    area = (200 if named else np.clip(400 / len(places) ** 0.5, 2, 30)) * (degree / degree.mean()) ** 0.6
-    nodes = axes.scatter(places[:, 0], places[:, 1], s=area, edgecolors="#555555", linewidths=0.3, zorder=2, **paint)
-    for name, (x, y) in zip(names if named and names is not None else [], places):
+    area = _areas(edges, len(places), bool(labels))
+    axes.scatter(places[:, 0], places[:, 1], s=area, color=color, edgecolors="#555555", linewidths=0.3, zorder=2)
+    for name, (x, y) in zip(labels, places):
         axes.text(x, y, literal(name, 16, 1), ha="center", va="center", fontsize=7.5, zorder=3)
     axes.set_axis_off()
-    return nodes
 
 
 def _layout(edges: np.ndarray, size: int) -> np.ndarray:
