@@ -1,20 +1,19 @@
-"""Bare walks: beside QuantEcon, beside a user's twin, and through a hub. Run it directly to print the rows."""
+"""Bare walks: beside QuantEcon, beside a user's twin, and through a hub."""
 
-import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 from quantecon import MarkovChain
+from timing import speed_ratio
 
 from tokenwalk.inputs.graph import Graph
-from tokenwalk.inputs.graph_sources import GraphOptions, load_graph
+from tokenwalk.inputs.graph_sources import graph_from
 from tokenwalk.samplers import SAMPLERS, MatrixSampler, Walk
 from tokenwalk.walking.streams import trial_keys
 from tokenwalk.walking.walker import Walker
 
-TRIALS, STEPS, REPEATS = 32, 2**16, 7
+TRIALS, STEPS = 32, 2**16
 HUB_DEGREE = 100_000
 
 
@@ -26,24 +25,13 @@ class UsersSimpleWalk(MatrixSampler):
 
 
 def graph_of(source: str, **arguments: int) -> Graph:
-    return load_graph(GraphOptions(source=source, **arguments), Path())
+    return graph_from({"source": source, **arguments})
 
 
 def walking(walk: Walk) -> Callable[[], object]:
     """Like `MarkovChain.simulate`, it draws the starts and returns whole paths in a new array."""
     walker, keys = Walker(walk.mover), trial_keys(TRIALS, seed=0)
     return lambda: walker.advance(walker.start(keys), np.empty((STEPS, TRIALS), np.int32))
-
-
-def speed_ratio(ours: Callable[[], object], theirs: Callable[[], object]) -> float:
-    """From the best time of each. They take turns, so that a busy machine slows both."""
-    seconds = np.empty((REPEATS, 2))
-    for repeat in range(REPEATS):
-        for side, work in enumerate((ours, theirs)):
-            began = time.perf_counter()
-            work()
-            seconds[repeat, side] = time.perf_counter() - began
-    return float(seconds[:, 1].min() / seconds[:, 0].min())
 
 
 def hub_cost(name: str) -> float:
@@ -65,8 +53,3 @@ def measure() -> list[tuple[str, float, str]]:
         ("speed of a bare srw walk written as a user's matrix, over the built-in's", beside_twin, ">= 0.8"),
         ("cost of a step with a hub of 10^5 neighbours, over none (worst of three samplers)", worst_hub, "<= 3"),
     ]
-
-
-if __name__ == "__main__":
-    for description, ratio, target in measure():
-        print(f"{ratio:8.2f}  {target:7} {description}")

@@ -176,7 +176,8 @@ def _measured(a: CaseResult, b: CaseResult, name: str, directions: np.ndarray | 
         for key, direction in zip(("best_direction", "worst_direction"), () if directions is None else directions):
             samples[key] = [(case[f"{name}_errors"] @ direction) ** 2 for case in (a, b)]
     tests = {key: measured_ratio(of_a, of_b, len(samples)) for key, (of_a, of_b) in samples.items()}
-    verdicts = {test["verdict"] for test in tests.values()}
+    # A smaller trace alone is no ordering.
+    verdicts = set() if directions is None else {test["verdict"] for test in tests.values()}
     if {"lower", "higher"} <= verdicts:
         return tests | {"verdict": "incomparable"}
     return tests | {

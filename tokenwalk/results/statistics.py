@@ -105,7 +105,8 @@ def coverage(errors: np.ndarray, scaling: np.ndarray) -> tuple[dict[str, Any] | 
             "highest": float(by_coordinate.max()),
         }
     widest, chance = levels["95%"], np.sqrt(0.95 * 0.05 / len(errors))
-    if widest["lowest"] >= min(_LEAST_COVERAGE, 0.95 - 4 * chance):
+    on_average = widest["mean"] >= min(_LEAST_COVERAGE, 0.95 - 3 * (widest["stderr"] or 1))
+    if on_average and widest["lowest"] >= min(_LEAST_COVERAGE, 0.95 - 4 * chance):
         return levels, None
     return levels, (
         f"Do not trust the intervals at this run length: the 95% ones held the root in {widest['mean']:.0%} of trials, "

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Install from a built wheel, then from a git URL, into a clean environment outside the checkout, and run the demo.
+set -eu
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+"${PYTHON:-python3}" -m venv "$work/env"
+cd "$work"
+
+env/bin/pip wheel -q --no-deps --wheel-dir wheels "$checkout"
+env/bin/python - wheels/*.whl <<'PYTHON'
+import sys, zipfile
+
+names = zipfile.ZipFile(sys.argv[1]).namelist()
+packages = {name.split("/")[0] for name in names if ".dist-info/" not in name}
+assert packages == {"tokenwalk"}, packages
+assert "tokenwalk/py.typed" in names
+PYTHON
+env/bin/pip install -q wheels/*.whl
+env/bin/tokenwalk run demo
+test -s results/demo/report.html
+if env/bin/tokenwalk run demo --backend ray 2>refusal.txt; then exit 1; fi
+grep -F "tokenwalk[ray]" refusal.txt
+
+env/bin/pip install -q --no-deps --force-reinstall "git+file://$checkout"
+env/bin/tokenwalk run demo --set run.steps=1000 --out from-git >/dev/null
+test -s from-git/report.html
