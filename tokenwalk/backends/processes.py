@@ -3,20 +3,20 @@
 import logging
 import threading
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import joblib
-from joblib.externals import loky
+from joblib.externals.loky.backend.process import LokyProcess
 
-from tokenwalk.backends.lifeline import follow_driver
-from tokenwalk.backends.parcel import Parcel, pack, perform
+from tokenwalk.backends.parcel import pack
 from tokenwalk.backends.pool import RETRIES, Pool, workers_keep_dying
 from tokenwalk.backends.worker import Reply, Task
+from tokenwalk.backends.worker_process import serve
 from tokenwalk.engine.simulation import Simulation
 from tokenwalk.errors import InputError
 
@@ -24,15 +24,19 @@ log = logging.getLogger("tokenwalk")
 
 
 class _Processes(Pool):
-    """Each process has an executor and a thread of its own, because one death ends all the processes of an executor."""
+    """Each process has its own pipe and thread.
+
+    An executor would end all its processes when one dies, and wait for ever if that one was sending its reply.
+    """
 
     slice_seconds = 0.5
 
     def __init__(self, file: Path, workers: int) -> None:
         self.workers, self._file, self._threads = workers, file, ThreadPoolExecutor(workers)
-        self._executors: dict[int, loky.ProcessPoolExecutor] = {}
+        self._pipes: dict[int, Connection] = {}
+        self._processes: list[LokyProcess] = []
         self._workers_end, self._drivers_end = Pipe(duplex=False)
-        self._starting = threading.Lock()
+        self._starting, self._closing = threading.Lock(), False
 
     def submit(self, task: Task) -> Future[Reply]:
         return self._threads.submit(self._see_through, task)
@@ -40,44 +44,40 @@ class _Processes(Pool):
     def _see_through(self, task: Task) -> Reply:
         thread = threading.get_ident()
         for _ in range(1 + RETRIES):
+            if thread not in self._pipes:
+                self._pipes[thread] = self._start_worker()
             try:
-                with self._starting:
-                    if self._drivers_end.closed:
-                        break
-                    if thread not in self._executors:
-                        self._executors[thread] = self._new_executor()
-                    future = self._executors[thread].submit(_perform_from_file, self._file, task)
-                return future.result()
-            except BrokenExecutor:
-                self._executors.pop(thread).shutdown()
-                if not self._drivers_end.closed:
-                    log.warning("A worker died. Its work is being redone.")
+                self._pipes[thread].send(task)
+                answer = self._pipes[thread].recv()
+            except (EOFError, OSError):
+                self._pipes.pop(thread).close()
+                if self._closing:
+                    raise
+                log.warning("A worker died. Its work is being redone.")
+                continue
+            if isinstance(answer, Exception):
+                raise answer
+            return answer
         raise workers_keep_dying()
 
-    def _new_executor(self) -> loky.ProcessPoolExecutor:
-        return loky.ProcessPoolExecutor(
-            1,
-            initializer=follow_driver,
-            initargs=(self._workers_end, str(self._file.parent)),
-            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-        )
+    def _start_worker(self) -> Connection:
+        """loky starts a process without running the user's script again."""
+        ours, theirs = Pipe()
+        one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        process = LokyProcess(target=serve, args=(theirs, self._workers_end, self._file), env=one_thread)
+        with self._starting, theirs:
+            process.start()
+        self._processes.append(process)
+        return ours
 
     def close(self) -> None:
-        with self._starting:
-            self._drivers_end.close()
+        self._closing = True
+        self._drivers_end.close()
         self._threads.shutdown(cancel_futures=True)
-        for executor in self._executors.values():
-            executor.shutdown()
-        self._workers_end.close()
-
-
-@cache
-def _mapped(file: Path) -> Parcel:
-    return joblib.load(file, mmap_mode="r")
-
-
-def _perform_from_file(file: Path, task: Task) -> Reply:
-    return perform(_mapped(file), task)
+        for process in self._processes:
+            process.join()
+        for pipe in (*self._pipes.values(), self._workers_end):
+            pipe.close()
 
 
 @contextmanager
