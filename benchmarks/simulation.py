@@ -1,8 +1,9 @@
-"""The cost of a token step, beside hand-written code. Ours is of a whole call to `run`, theory and reading included."""
+"""The cost of a token step, beside hand-written code. Ours is of a whole call to `run`, theory included."""
 
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -13,7 +14,8 @@ import with_numpy
 from timing import Row, best_seconds, speed_ratio
 
 import tokenwalk as tw
-from tokenwalk.inputs.graph_sources import graph_from
+from tokenwalk.inputs.data_sources import load_data
+from tokenwalk.inputs.graph_sources import graph_from, load_graph
 
 TRIALS = 1024
 BASELINES = {"NumPy": with_numpy, "JAX": with_jax, "Numba": with_numba}
@@ -33,6 +35,9 @@ def running(experiment: tw.Experiment, steps: int, trials: int = TRIALS) -> Call
 def headline(workload: str) -> list[Row]:
     """A baseline's cost per step does not depend on the number of steps, so it runs fewer, in its better shape."""
     experiment = tw.Experiment.from_file(*HEADLINES[workload])
+    if (tables := experiment.specifications[0]).graph:  # the baselines read their files beforehand too
+        inputs = {"graph": load_graph(tables.graph, Path()), "data": load_data(tables.data, Path())}
+        experiment = experiment.changed(inputs)
     rivals = [(name, shape) for name in BASELINES for shape in BASELINE_SHAPES]
     works = [partial(getattr(BASELINES[name], workload)(), *shape) for name, shape in rivals]
     *theirs, ours = best_seconds(*works, running(experiment, 100_000), repeats=3)
@@ -72,12 +77,12 @@ def momentum_on(graph: object, data: tuple, **changes: object) -> tw.Experiment:
     return tw.Experiment(graph=graph, data=data, **tables)
 
 
-def dense(width: int, network: nx.Graph, steps: int, target: str) -> Row:
+def dense(width: int, network: nx.Graph, target: str) -> Row:
     graph = graph_from(network)
     data = random_rows(graph.size, width)
     walk = [array.astype(np.int64) for array in (graph.adjacency.indptr, graph.heads, graph.reverse)]
-    theirs = partial(with_numba._momentum, TRIALS // 16, steps, *data, *walk, graph.degree.mean() / graph.degree)
-    ratio = 16 * speed_ratio(running(momentum_on(graph, data), steps), theirs, repeats=2)
+    theirs = partial(with_numba._momentum, TRIALS // 16, 100_000, *data, *walk, graph.degree.mean() / graph.degree)
+    ratio = 16 * speed_ratio(running(momentum_on(graph, data), 100_000), theirs, repeats=2)
     return f"momentum on {width} dense features: speed over Numba's", ratio, target
 
 
@@ -134,9 +139,9 @@ def twins() -> list[Row]:
 def measure() -> list[Row]:
     return [
         *(row for workload in HEADLINES for row in headline(workload)),
-        dense(5, nx.grid_2d_graph(20, 20), 100_000, ">= 2"),
-        dense(40, nx.connected_watts_strogatz_graph(700, 6, 0.1, seed=1), 100_000, ">= 2"),
-        dense(500, nx.barabasi_albert_graph(300, 2, seed=1), 30_000, ">= 1.3"),
+        dense(5, nx.grid_2d_graph(20, 20), ">= 2"),
+        dense(40, nx.connected_watts_strogatz_graph(700, 6, 0.1, seed=1), ">= 2"),
+        dense(500, nx.barabasi_albert_graph(300, 2, seed=1), ">= 1.3"),
         sparse(),
         *twins(),
     ]

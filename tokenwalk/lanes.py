@@ -1,22 +1,28 @@
 """LLVM's vectors, loops and addresses under short names, with inline exp, log and random numbers.
 
-Nothing here names an instruction set: LLVM cuts each vector to the processor's width. No fast-math flag is set and
+Nothing here needs an instruction set: LLVM cuts each vector to the processor's width. No fast-math flag is set and
 each fused multiply-add is asked for, so a trial's bits do not depend on its lane.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+# Up to this length a table is held in registers, where the processor allows.
+SHORT_TABLE = 24
 # SplitMix64 (Steele, Lea and Flood 2014): its increment, and its finaliser's shifts and factors.
 GOLDEN = 0x9E3779B97F4A7C15
 MIXING = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 
+_REGISTER = 8
 _ROUNDER = 1.5 * 2**52
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ONE_BITS = 0x3FF << 52
@@ -29,6 +35,15 @@ def vector(width: int, element: Any = DOUBLE) -> Any:
 def like(value: Any, number: float) -> Any:
     """`number` in each lane of `value`'s type."""
     return ir.Constant(value.type, [number] * value.type.count if isinstance(value.type, ir.VectorType) else number)
+
+
+def with_room(table: np.ndarray) -> np.ndarray:
+    """A table that `look_up` may read whole registers of."""
+    return np.pad(table, (0, SHORT_TABLE - len(table))) if len(table) < SHORT_TABLE else table
+
+
+def _has_wide_permutes() -> bool:
+    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 
 class Lanes:
@@ -52,6 +67,12 @@ class Lanes:
         """One number, with an integer widened to an index."""
         value = self.builder.load(self.at(pointer, position))
         return self.builder.sext(value, INT64) if value.type == INT32 else value
+
+    def prefetch(self, pointer: Any) -> None:
+        pointer = self.builder.bitcast(pointer, cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [pointer.type, INT32, INT32, INT32])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
+        self.builder.call(function, [pointer, INT32(0), INT32(3), INT32(1)])
 
     def local(self, start: Any) -> Any:
         """A variable that LLVM keeps in registers where it can."""
@@ -85,30 +106,37 @@ class Lanes:
         first = self.builder.insert_element(vector(1, number.type)(ir.Undefined), number, INT32(0))
         return self.shuffle(first, [0] * width)
 
-    def leading(self, value: Any, count: int, width: int) -> Any:
-        """The first `count` lanes of `value`, then zeros."""
-        return self.shuffle(value, (lane if lane < count else value.type.count for lane in range(width)))
+    def widen(self, value: Any, width: int) -> Any:
+        """`value`, then zeros."""
+        return self.shuffle(value, (min(lane, value.type.count) for lane in range(width)))
 
-    def gather(self, table: Any, positions: Any) -> Any:
-        """Separate loads, since on many processors the gather instruction is slower."""
-        b, found = self.builder, vector(positions.type.count, table.type.pointee)(ir.Undefined)
-        for lane in map(INT32, range(positions.type.count)):
-            found = b.insert_element(found, b.load(b.gep(table, [b.extract_element(positions, lane)])), lane)
+    def look_up(self, table: Any, positions: Any, length: float) -> Any:
+        """`table[positions]`. The table has at most `length` entries, and was made `with_room`."""
+        b, width = self.builder, positions.type.count
+        if length > SHORT_TABLE or width % _REGISTER or not _has_wide_permutes():
+            # Separate loads, since on many processors the gather instruction is slower.
+            return self._lane_by_lane(table.type.pointee, positions, lambda at: b.load(b.gep(table, [at])))
+        if width > _REGISTER:
+            halves = (self.shuffle(positions, range(first, first + width // 2)) for first in (0, width // 2))
+            low, high = (self.look_up(table, half, length) for half in halves)
+            return self.shuffle(low, range(width), high)
+        kind = vector(width, INT32 if table.type.pointee == INT32 else INT64)
+        positions = b.trunc(positions, kind) if kind.element == INT32 else b.zext(positions, kind)
+        within, found = b.and_(positions, like(positions, _REGISTER - 1)), None
+        for first in range(0, int(length), _REGISTER):
+            # LLVM knows this for one instruction.
+            entries = self.load(self.at(table, first), _REGISTER)
+            picked = self._lane_by_lane(table.type.pointee, within, partial(b.extract_element, entries))
+            found = (
+                b.select(b.icmp_unsigned("<", positions, like(positions, first)), found, picked) if first else picked
+            )
         return found
 
-    def permute(self, entries: Any, positions: Any) -> Any:
-        """`entries[positions % count]`, spelt so that LLVM finds the processor's one instruction for it, if any."""
-        b, count, pieces = self.builder, entries.type.count, []
-        positions = b.and_(positions, like(positions, count - 1))
-        width = min(count, positions.type.count)
-        for first in range(0, positions.type.count, width):
-            own, piece = self.shuffle(positions, range(first, first + width)), vector(width)(ir.Undefined)
-            for lane in map(INT32, range(width)):
-                piece = b.insert_element(piece, b.extract_element(entries, b.extract_element(own, lane)), lane)
-            pieces.append(piece)
-        while len(pieces) > 1:
-            pieces = [self.shuffle(a, range(2 * a.type.count), b) for a, b in zip(pieces[::2], pieces[1::2])]
-        return pieces[0]
+    def _lane_by_lane(self, element: Any, positions: Any, read: Callable[[Any], Any]) -> Any:
+        found = vector(positions.type.count, element)(ir.Undefined)
+        for lane in map(INT32, range(positions.type.count)):
+            found = self.builder.insert_element(found, read(self.builder.extract_element(positions, lane)), lane)
+        return found
 
     def total(self, value: Any) -> Any:
         """The sum of the lanes, whose number is a power of two."""

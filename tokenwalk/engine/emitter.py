@@ -4,6 +4,7 @@ A group of trials advances together. A number is one LLVM vector, with a trial i
 for one trial at a time, a chunk of coordinates after another, in as few passes as its inner products allow.
 """
 
+import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,8 +13,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from tokenwalk.engine.layout import CHUNK, Layout, padded
-from tokenwalk.engine.program import SHORT_TABLE, SLOT
+from tokenwalk.engine.layout import CHUNK, NONZEROS_AT_ONCE, Layout, padded
+from tokenwalk.engine.program import SLOT, length_bound
 from tokenwalk.expressions.value import ELEMENTWISE, Value, ordered
 from tokenwalk.lanes import DOUBLE, GOLDEN, INT32, INT64, Lanes, like, vector
 
@@ -36,6 +37,7 @@ _ELEMENTS = {"agents": INT32, "keys": INT64} | dict.fromkeys(
     ("slow", "fast", "numbers", "vectors", "scratch", "failure"), DOUBLE
 )
 _UNROLLED_CHUNKS = 4
+_LONG_ROW = 64
 
 Address = Callable[[Any], Any]
 
@@ -163,8 +165,7 @@ class Emitter(Lanes):
             case "variable":
                 return b.load(self.registers[value])
             case "agent":
-                row = self.at(self.given["agents"], b.mul(self.step, self.given["trials"]))
-                return b.sitofp(self.load(self.at(row, self.first), self.lanes), vector(self.lanes))
+                return b.sitofp(self.load(self.agents(self.step), self.lanes), vector(self.lanes))
             case "step_size":
                 return self.splat(self.item(self.given[("slow", "fast")[value.data]], self.step), self.lanes)
             case "update_number":
@@ -172,7 +173,7 @@ class Emitter(Lanes):
             case "uniform":
                 return self.fraction(self.seeds(value))
             case "lookup":
-                return self.look_up(value)
+                return self.look_up(self.table(value.data), self.whole(value.args[0]), length_bound(value.data))
             case "part":
                 whole = self.materialise(value.args[0])
                 return self.by_lane(lambda lane: self.item(whole(lane), int(value.args[1].data)))
@@ -198,17 +199,6 @@ class Emitter(Lanes):
         if value.op == "log" and value.args[0].op == "uniform":
             return self.log_of_fraction(get(value.args[0]))
         return self.elementwise(value.op, [get(arg) for arg in value.args])
-
-    def look_up(self, value: Value) -> Any:
-        b, table, rows = self.builder, self.table(value.data), self.whole(value.args[0])
-        if (length := len(value.data.array)) <= SHORT_TABLE:
-            rows = b.zext(rows, vector(self.lanes, INT64))
-            found = self.permute(self.load(table, CHUNK), rows)
-            if length <= CHUNK:
-                return found
-            later = self.permute(self.load(self.at(table, CHUNK), CHUNK), rows)
-            return b.select(b.icmp_unsigned("<", rows, like(rows, CHUNK)), found, later)
-        return self.gather(table, rows)
 
     def seeds(self, value: Value) -> Any:
         """Random bits from the trial's key, the update's number, the stream and the slot alone."""
@@ -277,14 +267,28 @@ class Emitter(Lanes):
     def write(self, targets: list[tuple[Address, Value]]) -> None:
         """One pass that computes vectors of one width, and only then stores them."""
         with self.each_lane() as lane:
-            starts = [address(lane) for address, _ in targets]
+            starts, coming = [address(lane) for address, _ in targets], self.next_rows(targets, lane)
 
             def body(offset: Any, length: int) -> None:
                 get = self.reader(lane, offset, length)
+                for row, line in itertools.product(coming, range(0, length, CHUNK)):
+                    self.prefetch(self.at(self.at(row, offset), line))
                 for start, chunk in zip(starts, [get(value) for _, value in targets]):
                     self.store(chunk, self.at(start, offset))
 
             self.chunks(targets[0][1].width, body, together=2)
+
+    def next_rows(self, targets: list[tuple[Address, Value]], lane: Any) -> list[Any]:
+        """The long rows that this trial reads at its next step, to be fetched while this step's are worked on."""
+        needed = ordered([value for _, value in targets], lambda value: value.width < _LONG_ROW)
+        rows = [
+            value for value in needed if value.op == "lookup" and value.args[0].op == "agent" and not value.data.sparse
+        ]
+        agent = self.item(self.at(self.agents(self.builder.add(self.step, INT64(1))), lane), 0)
+        return [self.at(self.table(row.data), agent, padded(row.width)) for row in rows]
+
+    def agents(self, step: Any) -> Any:
+        return self.at(self.at(self.given["agents"], self.builder.mul(step, self.given["trials"])), self.first)
 
     def inner_product(self, value: Value, lane: Any) -> Any:
         b, width = self.builder, value.args[0].width
@@ -293,8 +297,10 @@ class Emitter(Lanes):
 
         def body(offset: Any, length: int) -> None:
             size, real = max(length, short), min(length, width - offset) if isinstance(offset, int) else length
-            left, right = (self.leading(x, real, size) for x in map(self.reader(lane, offset, length), value.args))
-            b.store(self.fma(left, right, b.load(sums[size])), sums[size])
+            left, right = (self.widen(x, size) for x in map(self.reader(lane, offset, length), value.args))
+            before = b.load(sums[size])
+            unpadded = (at if at < real else size + at for at in range(size))
+            b.store(self.shuffle(self.fma(left, right, before), unpadded, before), sums[size])
 
         self.chunks(width, body, together=4)
         total, long = b.load(sums[short]), b.load(sums[4 * CHUNK])
@@ -319,21 +325,30 @@ class Emitter(Lanes):
         return self.fraction(self.mix(b.add(self.splat(seed, length), b.mul(coordinates, like(start, GOLDEN)))))
 
     @contextmanager
-    def nonzeros(self, table: Any, row: Any) -> Iterator[tuple[Any, Any]]:
-        """Each column and entry of one sparse row."""
-        starts = self.at(self.table(table, 2), row)
-        with self.loop(self.item(starts, 1), self.item(starts, 0)) as position:
-            yield self.item(self.table(table, 1), position), self.item(self.table(table), position)
+    def nonzeros(self, table: Any, row: Any, start: Any, depth: int = 1) -> Iterator[list[tuple[Any, Any]]]:
+        """One sparse row's entries, a few at a time, each with its place among `depth` vectors interleaved at `start`.
+
+        Columns are stored doubled and count half-numbers, so that finding a place takes no multiplication.
+        """
+        b, starts = self.builder, self.at(self.table(table, 2), row)
+        halves = b.bitcast(start, INT32.as_pointer())
+        with self.loop(self.item(starts, 1), self.item(starts, 0), NONZEROS_AT_ONCE) as position:
+            columns, entries = (self.at(self.table(table, which), position) for which in (1, 0))
+            places = [
+                b.bitcast(self.at(halves, self.item(columns, at), depth), start.type) for at in range(NONZEROS_AT_ONCE)
+            ]
+            yield [(place, self.item(entries, at)) for at, place in enumerate(places)]
 
     def clear(self, place: Address, width: int) -> None:
         with self.each_lane() as lane:
             self.chunks(width, lambda offset, length: self.store(vector(length)(None), self.at(place(lane), offset)))
 
     def expand_sparse_row(self, value: Value) -> None:
-        place, rows = self.scratch(value.width), self.spill(value.args[0], INT32)
+        place, rows = self.scratch(value.width + 1), self.spill(value.args[0], INT32)
         self.clear(place, value.width)
-        with self.each_lane() as lane, self.nonzeros(value.data, self.item(rows, lane)) as (column, entry):
-            self.builder.store(entry, self.at(place(lane), column))
+        with self.each_lane() as lane, self.nonzeros(value.data, self.item(rows, lane), place(lane)) as pairs:
+            for cell, entry in pairs:
+                self.builder.store(self.builder.fadd(self.builder.load(cell), entry), cell)
         self.stored[value] = place
 
     def call(self, value: Value) -> None:

@@ -10,12 +10,12 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from tokenwalk.engine.emitter import ARGUMENTS, Emitter
-from tokenwalk.engine.layout import Layout, aligned_zeros, padded
+from tokenwalk.engine.layout import NONZEROS_AT_ONCE, Layout, aligned_zeros, padded
 from tokenwalk.engine.lazy_emitter import LazyEmitter
-from tokenwalk.engine.program import SHORT_TABLE
 from tokenwalk.expressions.compiled_calls import compiled
 from tokenwalk.expressions.tracing import Opaque
 from tokenwalk.expressions.value import Table
+from tokenwalk.lanes import with_room
 
 _compiled: dict[str, tuple[Callable[[int], None], int]] = {}
 _prepared_tables: WeakKeyDictionary[Table, tuple[np.ndarray, ...]] = WeakKeyDictionary()
@@ -79,9 +79,13 @@ def _addresses(thing: Table | Opaque) -> list[int]:
 
 def _prepare(array: Any) -> tuple[np.ndarray, ...]:
     if not isinstance(array, np.ndarray):
-        return np.ascontiguousarray(array.data, float), array.indices.astype(np.int32), array.indptr.astype(np.int64)
+        # Each row is filled out with zeros in a spare column. Columns are doubled: see `Emitter.nonzeros`.
+        missing = -np.diff(array.indptr) % NONZEROS_AT_ONCE
+        ends, starts = np.repeat(array.indptr[1:], missing), array.indptr + np.cumsum([0, *missing], dtype=np.int64)
+        columns = 2 * np.insert(array.indices.astype(np.int32), ends, array.shape[1])
+        return np.insert(array.data.astype(float), ends, 0), columns, starts
     if array.ndim == 1:
-        return (np.pad(array, (0, SHORT_TABLE)) if len(array) < SHORT_TABLE else array,)
+        return (with_room(array),)
     # A stack of matrices is read by columns.
     rows = array if array.ndim == 2 else array.transpose(0, 2, 1).reshape(-1, array.shape[1])
     table = aligned_zeros(len(rows), padded(rows.shape[1]))

@@ -9,6 +9,7 @@ from tokenwalk.engine.program import Program
 from tokenwalk.expressions.value import Value
 
 CHUNK = 8
+NONZEROS_AT_ONCE = 2
 _CACHE_LINE = 64
 _FIRST_LEVEL_CACHE = 16 * 1024
 

@@ -1,5 +1,6 @@
 """The kernel for lazy vectors. They are interleaved, so one load reads a coordinate of each."""
 
+from itertools import cycle
 from typing import Any
 
 from tokenwalk.engine.emitter import Emitter
@@ -13,7 +14,7 @@ class LazyEmitter(Emitter):
         super().__init__(builder, layout, arguments)
         (self.vectors,) = layout.vectors
         self.fold, self.row_count, self.row, *rest = self.program.sparse
-        self.depth = self.vectors.width // self.row.width
+        self.depth = self.vectors.width // (self.row.width + 1)
         self.additions, self.frame = rest[: self.depth], rest[self.depth :]
 
     def locate(self, value: Value) -> None:
@@ -26,11 +27,13 @@ class LazyEmitter(Emitter):
         b, rows = self.builder, self.spill(self.row.args[0], INT32)
         results = self.on_stack(vector(self.lanes * self.depth)(None))
         with self.each_lane() as lane:
-            start, total = self.stored[self.vectors](lane), self.local(vector(self.depth)(None))
-            with self.nonzeros(self.row.data, self.item(rows, lane)) as (column, entry):
-                coordinate = self.load(self.at(start, column, self.depth), self.depth)
-                b.store(self.fma(coordinate, self.splat(entry, self.depth), b.load(total)), total)
-            self.store(b.load(total), self.at(results, lane, self.depth))
+            start = self.stored[self.vectors](lane)
+            totals = [self.local(vector(self.depth)(None)) for _ in range(2)]
+            with self.nonzeros(self.row.data, self.item(rows, lane), start, self.depth) as pairs:
+                for total, (place, entry) in zip(cycle(totals), pairs):
+                    coordinate = self.load(place, self.depth)
+                    b.store(self.fma(coordinate, self.splat(entry, self.depth), b.load(total)), total)
+            self.store(b.fadd(*map(b.load, totals)), self.at(results, lane, self.depth))
         interleaved = self.load(results, self.lanes * self.depth)
         for which in range(self.depth):
             twin = node("sparse_dot", value.args, which)
@@ -59,9 +62,9 @@ class LazyEmitter(Emitter):
                 here = self.at(slots, slot, slot_size)
                 addition = self.load(self.at(here, lane, depth), depth)
                 row = self.item(b.bitcast(self.at(here, self.lanes * depth), INT32.as_pointer()), lane)
-                with self.nonzeros(self.row.data, row) as (column, entry):
-                    place = self.at(start, column, depth)
-                    self.store(self.fma(addition, self.splat(entry, depth), self.load(place, depth)), place)
+                with self.nonzeros(self.row.data, row, start, depth) as pairs:
+                    for place, entry in pairs:
+                        self.store(self.fma(addition, self.splat(entry, depth), self.load(place, depth)), place)
 
     def fold_in(self, frame: list[Any], start: Any) -> None:
         depth = self.depth

@@ -13,7 +13,6 @@ from tokenwalk.engine.program import Program
 from tokenwalk.expressions.rows import terms
 from tokenwalk.expressions.value import Table, Value, constant, node, ordered, rewrite, variable
 
-STORED = "stored"
 _SPARSE_ENOUGH = 0.22
 _DENSE_CELLS = 2**25
 _WORST_CONDITION = 1e4
@@ -24,6 +23,11 @@ Matrix = list[list[Value]]
 
 def frame_variables(count: int) -> Matrix:
     return [[variable(f"frame {row} {column}") for column in range(count)] for row in range(count)]
+
+
+def stored_variable(count: int, width: int) -> Value:
+    """Interleaved, with a spare coordinate at the end for the padding of rows."""
+    return variable("stored", count * (width + 1))
 
 
 def lazy_program(program: Program) -> Program | None:
@@ -59,7 +63,7 @@ def lazy_program(program: Program) -> Program | None:
         *(entry for (entry,) in _times(inverse, added)),
         *(x for line in product for x in line),
     ]
-    stored = variable(STORED, count * row.width)
+    stored = stored_variable(count, row.width)
     updates = {iterate: value for iterate, value in program.updates.items() if iterate.width == 1}
     for (i, j), unit in np.ndenumerate(np.eye(count)):
         updates[frame[i][j]] = np.where(fold, unit, product[i][j])  # type: ignore[assignment]

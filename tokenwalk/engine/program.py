@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tokenwalk.dynamics import TIMESCALES, Dynamics
-from tokenwalk.expressions.rows import AGENT, OWN_ROWS, average
+from tokenwalk.expressions.rows import AGENT, OWN_ROWS, average, terms
 from tokenwalk.expressions.tracing import Opaque
 from tokenwalk.expressions.value import Table, Value, constant, flatten, node, rewrite, unflatten, variable
 from tokenwalk.optimizers.base import Projection
@@ -17,9 +17,8 @@ UPDATE_NUMBER = node("update_number")
 CHAIN_STATE = variable("chain")
 SLOT = node("slot", (), OWN_ROWS)
 
-# Up to this length a table is held in registers, where a longer one is read lane by lane.
-SHORT_TABLE = 16
 _FEW_NORMALS = 6
+_FEW_ENTRIES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +44,8 @@ class Program:
 
         def shape(data: Any) -> Any:
             if isinstance(data, Table):
-                length, *rest = data.array.shape
-                return self.resources.index(data), data.sparse, min(length, SHORT_TABLE + 1) * (not rest), rest
+                rest = data.array.shape[1:]
+                return self.resources.index(data), data.sparse, 0 if rest else length_bound(data), rest
             return self.resources.index(data) if isinstance(data, Opaque) else data
 
         listed, outputs = self.graph
@@ -59,6 +58,11 @@ class Program:
 def _restore(graph: tuple[list[Any], list[int]], count: int, most_rows: int) -> Program:
     values = unflatten(*graph)
     return Program(dict(zip(values[:count], values[count : 2 * count])), tuple(values[2 * count :]), most_rows)
+
+
+def length_bound(table: Table) -> float:
+    """What a kernel may assume of a table's length: a short one's is compiled in."""
+    return len(table.array) if len(table.array) <= _FEW_ENTRIES else np.inf
 
 
 def uniform(stream: str, slot: Value | None = None, width: int = 1) -> Value:
@@ -74,12 +78,19 @@ def one_update(dynamics: Dynamics, projection: Projection) -> Program:
     directions = _sampled_directions(dynamics)
     updates: dict[Value, Value] = {}
     for name, iterates in zip(TIMESCALES, (dynamics.rule.slow, dynamics.rule.fast)):
-        moved = [iterate + STEP_SIZES[name] * directions[iterate] for iterate in iterates]
+        moved = [_moved(iterate, STEP_SIZES[name], directions[iterate]) for iterate in iterates]
         region = getattr(projection, name)
         updates |= dict(zip(iterates, region.project(moved) if region else moved))
     if dynamics.transitions is not None:
         updates = _with_controlled_chain(updates, dynamics.transitions)
     return Program(updates, most_rows=dynamics.rows_drawn or int(dynamics.counts.max()))
+
+
+def _moved(iterate: Value, step_size: Value, direction: Value) -> Value:
+    """For a vector, the numbers are multiplied out first, which leaves one operation for each term."""
+    if iterate.width == 1:
+        return iterate + step_size * direction
+    return sum(((step_size * coefficient) * vector for vector, coefficient in terms(direction).items()), iterate)
 
 
 def _sampled_directions(dynamics: Dynamics) -> dict[Value, Value]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tokenwalk.engine.kernel import Kernel
 from tokenwalk.engine.layout import Layout, aligned_zeros
-from tokenwalk.engine.lazy_vectors import STORED, frame_variables
+from tokenwalk.engine.lazy_vectors import frame_variables, stored_variable
 from tokenwalk.engine.program import CHAIN_STATE
 from tokenwalk.engine.random_scaling import random_scaling
 from tokenwalk.engine.simulation import Batch, Simulation
@@ -39,8 +39,8 @@ class Runner:
         state = _Trials(self, batch, keys)
         visit = self.kernel.bind(batch.count, keys, state.numbers, state.vectors)
         longest = int(np.clip(_AGENTS_AHEAD // batch.count, 16, _WINDOW))
-        # The kernel reads a whole group of agents, even past the last trial.
-        buffer = np.zeros(longest * batch.count + lanes, dtype=np.int32)
+        # The kernel reads a step ahead, and a whole group of agents even past the last trial.
+        buffer = np.zeros((longest + 1) * batch.count + lanes, dtype=np.int32)
         stops = np.unique(
             np.concatenate(
                 [self.records, *(steps for steps, trials in simulation.snapshots.values() if batch.first < trials)]
@@ -110,7 +110,8 @@ class _Trials:
 
     def _stored(self) -> np.ndarray:
         """Lazy vectors, indexed [trial, coordinate, vector]."""
-        return self.view(variable(STORED, len(self.simulation.root))).reshape(self.count, -1, len(self.runner.iterates))
+        count, width = len(self.runner.iterates), self.simulation.split
+        return self.view(stored_variable(count, width)).reshape(self.count, width + 1, count)[:, :width]
 
     def points(self) -> np.ndarray:
         if not self.simulation.program.sparse:

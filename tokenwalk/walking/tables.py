@@ -7,7 +7,7 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from tokenwalk.lanes import INT64, Lanes, like, vector
+from tokenwalk.lanes import INT64, SHORT_TABLE, Lanes, like, vector, with_room
 from tokenwalk.walking.alias import alias_table
 from tokenwalk.walking.movers import TableMover
 from tokenwalk.walking.streams import next_bits
@@ -29,7 +29,8 @@ class TableKernel:
         if mover.chances is not None:
             thresholds, aliases = alias_table(mover.first, mover.count, mover.chances)
             entered = np.column_stack([entered, entered[aliases]]).ravel()
-        self._table = self._windows[entered], self._agents[entered], thresholds
+        columns = self._windows[entered], self._agents[entered], thresholds
+        self._table = [column if column is None else with_room(column) for column in columns]
 
     def start(self, states: np.ndarray) -> dict[str, np.ndarray]:
         return {"window": self._windows[states], "agent": self._agents[states]}
@@ -59,18 +60,26 @@ def _steps(_: Any, arrays: Any) -> Any:
         steps, trials = cgutils.unpack_tuple(builder, out.shape)
         index = trials.type
         in_vectors = builder.and_(trials, index(-_WIDTH))
+
+        def emit_trials(row: Any, start: Any, stop: Any, width: int, length: int) -> None:
+            with cgutils.for_range_slice(builder, start, stop, index(width)) as (trial, _):
+                own = [builder.gep(address, [trial]) for address in (*addresses[3:], row)]
+                _emit_step(Lanes(builder), width, addresses[:3], length, own)
+
+        is_short = builder.icmp_signed("<=", inputs[0].nitems, index(SHORT_TABLE))  # type: ignore[union-attr]
         with cgutils.for_range(builder, steps) as step:
             row = builder.gep(out.data, [builder.mul(step.index, trials)])
-            for start, stop, width in ((index(0), in_vectors, _WIDTH), (in_vectors, trials, 1)):
-                with cgutils.for_range_slice(builder, start, stop, index(width)) as (trial, _):
-                    own = [builder.gep(address, [trial]) for address in (*addresses[3:], row)]
-                    _emit_step(Lanes(builder), width, addresses[:3], own)
+            with builder.if_else(is_short) as branches:
+                for branch, length in zip(branches, (SHORT_TABLE, SHORT_TABLE + 1)):
+                    with branch:
+                        emit_trials(row, index(0), in_vectors, _WIDTH, length)
+            emit_trials(row, in_vectors, trials, 1, SHORT_TABLE + 1)
         return context.get_dummy_value()
 
     return numba.none(arrays), generate
 
 
-def _emit_step(lanes: Lanes, width: int, table: list[Any], own: list[Any]) -> None:
+def _emit_step(lanes: Lanes, width: int, table: list[Any], length: int, own: list[Any]) -> None:
     builder = lanes.builder
     windows, agents, thresholds = table
     stream, window, agent, moves, out = own
@@ -85,10 +94,10 @@ def _emit_step(lanes: Lanes, width: int, table: list[Any], own: list[Any]) -> No
     bits, coin = halves(next_bits(lanes, stream, width))
     entry = builder.add(first, halves(builder.mul(bits, count))[0])
     if thresholds is not None:
-        aliased = builder.icmp_unsigned(">=", coin, widen(lanes.gather(thresholds, entry)))
+        aliased = builder.icmp_unsigned(">=", coin, widen(lanes.look_up(thresholds, entry, length)))
         entry = builder.add(builder.add(entry, entry), widen(aliased))
-    lanes.store(lanes.gather(windows, entry), window)
-    entered = lanes.gather(agents, entry)
+    lanes.store(lanes.look_up(windows, entry, length), window)
+    entered = lanes.look_up(agents, entry, length)
     moved = builder.icmp_unsigned("!=", entered, lanes.load(agent, width))
     lanes.store(builder.add(lanes.load(moves, width), widen(moved)), moves)
     lanes.store(entered, agent)
