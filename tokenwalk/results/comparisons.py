@@ -131,7 +131,10 @@ def fitted_rate(case: CaseResult, timescale: str = "slow") -> tuple[float, float
         return None
     weights = (places - places.mean()) / (len(places) * places.var())
     slope = finite(weights @ np.log(means))
-    pulls = _pulls(case[f"{timescale}_squares"][:, late]) @ weights
+    squares = case[f"{timescale}_squares"]
+    pulls = np.zeros(len(squares))
+    for record, weight in zip(np.flatnonzero(late), weights):
+        pulls += weight * _pulls(squares[:, record])
     return None if slope is None else (slope, _stderr(pulls, case.trials))
 
 

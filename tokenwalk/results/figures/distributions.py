@@ -24,9 +24,8 @@ def gaussian(result: Result) -> Figure | None:
     shown, palette = found[:MOST_SHOWN], colours(case.sampler for case in result.cases)
     figure, grid = panels(len(shown), 3 if len(shown) in (3, 6, 9) else 4, (3.0, 2.2), extra=0.3)
     for axes, (case, name) in zip(grid, shown):
-        errors = (
-            case[f"{name}_errors"][~case["diverged"]] @ case[f"{name}_axis"] / np.sqrt(case[f"{name}_step_size"][-1])
-        )
+        along_axis = np.einsum("tc,c->t", case[f"{name}_errors"], case[f"{name}_axis"])
+        errors = along_axis[~case["diverged"]] / np.sqrt(case[f"{name}_step_size"][-1])
         mean, variance = case[f"{name}_gaussian"]
         places = mean + np.sqrt(variance) * np.linspace(-_REACH, _REACH, 200)
         if not places[1] > places[0]:
