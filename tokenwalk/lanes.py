@@ -1,4 +1,4 @@
-"""LLVM's vectors, loops and addresses under short names, with inline exp, log and random numbers.
+"""LLVM's vectors, loops and addresses under short names, with inline exp, log, sin and random numbers.
 
 Nothing here needs an instruction set: LLVM cuts each vector to the processor's width. No fast-math flag is set and
 each fused multiply-add is asked for, so a trial's bits do not depend on its lane.
@@ -25,6 +25,7 @@ MIXING = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 _REGISTER = 8
 _ROUNDER = 1.5 * 2**52
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_PI_HIGH, _PI_LOW = 3.141592651605606, 1.984187159361081e-09
 _ONE_BITS = 0x3FF << 52
 
 
@@ -178,15 +179,27 @@ class Lanes:
         power_of_two = b.bitcast(b.add(b.shl(bits, like(bits, 52)), like(bits, _ONE_BITS)), x.type)
         return b.fmul(self._polynomial(rest, [1 / math.factorial(order) for order in range(13)]), power_of_two)
 
-    def log_of_fraction(self, x: Any) -> Any:
-        """The logarithm of a normal number in (0, 1)."""
-        b, bits = self.builder, self._bits(x)
+    def log(self, x: Any) -> Any:
+        b, tiny = self.builder, self.builder.fcmp_ordered("<", x, like(x, 2.0**-1000))
+        bits = self._bits(b.select(tiny, b.fmul(x, like(x, 2.0**64)), x))
         doublings = b.ashr(b.sub(bits, self._bits(like(x, math.sqrt(0.5)))), like(bits, 52))
         near_one = b.bitcast(b.sub(bits, b.shl(doublings, like(bits, 52))), x.type)
         ratio = b.fdiv(b.fsub(near_one, like(x, 1.0)), b.fadd(near_one, like(x, 1.0)))
         series = self._polynomial(b.fmul(ratio, ratio), [2 / (2 * order + 1) for order in range(11)])
         whole = b.sitofp(b.trunc(doublings, vector(x.type.count, INT32)), x.type)
-        return self.fma(whole, math.log(2), b.fmul(ratio, series))
+        result = self.fma(b.select(tiny, b.fsub(whole, like(x, 64.0)), whole), math.log(2), b.fmul(ratio, series))
+        for relation, bound, special in (("==", 0.0, -math.inf), ("==", math.inf, math.inf)):
+            result = b.select(b.fcmp_ordered(relation, x, like(x, bound)), like(x, special), result)
+        return b.select(b.fcmp_unordered("<", x, like(x, 0.0)), like(x, math.nan), result)
+
+    def sin(self, x: Any, ahead: float = 0.0) -> Any:
+        """sin(x + ahead × π), as accurate as a rounding of x allows."""
+        b = self.builder
+        shifted = b.fadd(self.fma(x, 1 / math.pi, ahead), like(x, _ROUNDER))
+        half_turns = b.fsub(b.fsub(shifted, like(x, _ROUNDER)), like(x, ahead))
+        rest, bits = self.fma(half_turns, -_PI_LOW, self.fma(half_turns, -_PI_HIGH, x)), self._bits(shifted)
+        series = self._polynomial(b.fmul(rest, rest), [(-1) ** at / math.factorial(2 * at + 1) for at in range(11)])
+        return b.bitcast(b.xor(self._bits(b.fmul(rest, series)), b.shl(bits, like(bits, 63))), x.type)
 
     def mix(self, bits: Any) -> Any:
         b = self.builder
@@ -213,11 +226,13 @@ class Lanes:
                 return x
             case "where":
                 return b.select(b.fcmp_unordered("!=", x, like(x, 0.0)), args[1], args[2])
-            case "exp":
-                return self.exp(x)
+            case "exp" | "log" | "sin":
+                return getattr(self, op)(x)
+            case "cos":
+                return self.sin(x, ahead=0.5)
             case "softplus":
                 size = self.intrinsic("fabs", x)
-                rest = self.intrinsic("log", b.fadd(like(x, 1.0), self.exp(b.fneg(size))))
+                rest = self.log(b.fadd(like(x, 1.0), self.exp(b.fneg(size))))
                 return self.fma(b.fadd(x, size), 0.5, rest)
             case "sigmoid":
                 return b.fdiv(like(x, 1.0), b.fadd(like(x, 1.0), self.exp(b.fneg(x))))

@@ -9,13 +9,12 @@ import scipy.sparse as sp
 from setups import sigmoid
 
 import tokenwalk as tw
-from tokenwalk.dynamics import Dynamics
 from tokenwalk.engine.kernel import Kernel
 from tokenwalk.engine.layout import Layout, aligned_zeros
-from tokenwalk.engine.program import one_update
+from tokenwalk.engine.program import Program
 from tokenwalk.engine.runner import Runner
 from tokenwalk.engine.simulation import Batch
-from tokenwalk.problems.base import Data
+from tokenwalk.expressions.value import variable
 from tokenwalk.study import Study
 from tokenwalk.walking.streams import trial_keys
 from tokenwalk.walking.walker import Walker
@@ -208,18 +207,20 @@ def test_a_users_recursion_with_matrices_slices_and_branches():
     assert_follows(experiment, lambda *at: (traceable(*at), branching(*at)))
 
 
-def test_the_inline_exponential_over_its_whole_range():
-    powers = np.linspace(-700, 700, 1401) + 0.37
-    rule = tw.Recursion(
-        lambda slow, fast, _: np.exp(powers * fast) - slow,
-        lambda slow, fast, _: 1 - fast,
-        start={"slow": [0.0] * len(powers), "fast": 1.0},
-        slow={"power": 0},
-        fast={"power": 0},
-    )
+WIDE = np.linspace(-700, 700, 1401) + 0.37
+POSITIVE = np.concatenate([np.geomspace(1e-320, 1e308, 999), np.linspace(0.5, 2, 301), [0, -1, np.inf, np.nan]])
 
-    layout = Layout(one_update(Dynamics(rule.rule(None, Data([np.arange(1)])), np.arange(2), np.ones(1)), rule.project))
-    numbers, vectors = np.ones((1, layout.lanes)), aligned_zeros(1, layout.stride)
-    visit = Kernel(layout).bind(1, np.zeros(layout.lanes, np.uint64), numbers, vectors)
-    visit(0, np.zeros((layout.lanes + 1, 1), np.int32)[:1], np.ones(1), np.ones(1))
-    assert vectors[0, : len(powers)] == pytest.approx(np.exp(powers), rel=1e-15, abs=0)
+
+@pytest.mark.parametrize(
+    ("function", "inputs", "absolute"),
+    [(np.exp, WIDE, 0), (np.log, POSITIVE, 0), (np.sin, WIDE, 1e-15), (np.cos, WIDE, 1e-15)],
+)
+def test_inline_functions_over_their_whole_range(function, inputs, absolute):
+    x = variable("x", len(inputs))
+    layout = Layout(Program({x: function(x)}))
+    vectors = aligned_zeros(1, layout.stride)
+    vectors[0, : len(inputs)] = inputs
+    visit = Kernel(layout).bind(1, np.zeros(layout.lanes, np.uint64), np.zeros(0), vectors)
+    visit(0, np.zeros((64, 1), np.int32)[:1], np.ones(1), np.ones(1))
+    with np.errstate(all="ignore"):
+        assert vectors[0, : len(inputs)] == pytest.approx(function(inputs), rel=1e-15, abs=absolute, nan_ok=True)

@@ -21,11 +21,15 @@ _UNCONVERGED = (
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """`matrix` is None where there is no answer, and `note` says why. `stderr`, of the trace, is None if exact."""
+    """`matrix` is None where there is no answer, and `note` says why. `stderr`, of the trace, is None if exact.
+
+    Lowering the discount by δ moves the trace by at most δ × `sensitivity`.
+    """
 
     matrix: np.ndarray | None
     stderr: float | None = None
     note: str | None = None
+    sensitivity: float = np.inf
 
 
 class Chain:
@@ -36,6 +40,7 @@ class Chain:
 
     exact_zero: bool = False
     estimated: bool = False
+    reversible: bool = False
     feedback: "VisitFeedback | None" = None
 
     def __init__(self, law: np.ndarray) -> None:
@@ -65,7 +70,8 @@ class Chain:
         matrix = half + half.T
         # A variance that cancels, as on a single edge, must be zero and not a rounding error of either sign.
         varies = np.diag(matrix) > _ROUNDING * np.einsum("ij,ij->j", weighted, centred)
-        return Covariance(matrix * np.outer(varies, varies))
+        sensitivity = 2 * self.law @ np.einsum("ij,ij->i", accumulated, accumulated) if self.reversible else np.inf
+        return Covariance(matrix * np.outer(varies, varies), sensitivity=sensitivity)
 
     def _checked(self, values: np.ndarray, discount: float) -> np.ndarray:
         values = np.asarray(values, dtype=np.float64)

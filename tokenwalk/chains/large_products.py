@@ -7,9 +7,9 @@ from typing import Any
 import numba
 import numpy as np
 import scipy.sparse as sp
-from llvmlite import ir
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from tokenwalk.lanes import Lanes
 
 _LOOK_AHEAD = 24
 _NUMBERS_PER_LINE = 8
@@ -51,10 +51,7 @@ def _kernel(columns: int) -> Any:
 def _prefetch(_: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [builder.bitcast(address, cgutils.voidptr_t), flag(0), flag(3), flag(1)])
+        Lanes(builder).prefetch(address)
         return context.get_dummy_value()
 
     return numba.none(array, numba.intp), generate

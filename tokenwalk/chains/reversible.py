@@ -10,6 +10,8 @@ from tokenwalk.chains.network import Network
 class ReversibleChain(Chain):
     """`flow` is symmetric: π_i P_ij between different agents, and zero on the diagonal."""
 
+    reversible = True
+
     def __init__(self, law: np.ndarray, flow: sp.csr_array) -> None:
         super().__init__(law)
         self.flow = flow

@@ -196,8 +196,6 @@ class Emitter(Lanes):
                     if value.op == "subtract":
                         a, c = (self.builder.fneg(a), c) if position else (a, self.builder.fneg(c))
                     return self.fma(a, b, c)
-        if value.op == "log" and value.args[0].op == "uniform":
-            return self.log_of_fraction(get(value.args[0]))
         return self.elementwise(value.op, [get(arg) for arg in value.args])
 
     def seeds(self, value: Value) -> Any:

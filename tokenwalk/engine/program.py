@@ -159,9 +159,6 @@ def _gaussian(factor: np.ndarray) -> Value:
 
 
 def _standard_normal(stream: str, width: int) -> Value:
-    """Box and Muller's transform, with the cosine as the sine of half a turn, where its series is short."""
-    angle = np.pi * (uniform(f"{stream} angle", width=width) - 0.5)
-    sine = constant(1)
-    for order in range(20, 0, -2):
-        sine = 1 - sine * (angle * angle * (1 / (order * (order + 1))))
-    return np.sqrt(-2 * np.log(uniform(f"{stream} radius", width=width))) * (angle * sine)
+    """Box and Muller's transform."""
+    radius, angle = (uniform(f"{stream} {part}", width=width) for part in ("radius", "angle"))
+    return np.sqrt(-2 * np.log(radius)) * np.sin(2 * np.pi * angle)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tokenwalk import limits
+from tokenwalk.chains.base import Covariance
 from tokenwalk.optimizers.base import Projection
 from tokenwalk.steps import Step
 from tokenwalk.theory.descent import Descent, descend, nonlinearity
@@ -18,7 +19,7 @@ from tokenwalk.theory.stability import VisitRates, sizes
 
 # The share of a forecast that a neglected effect may have.
 _TOLERATED = 0.08
-_NEGLIGIBLE = 0.002
+_NEGLIGIBLE = 0.015
 _NO_NOISE = 1e-9
 _LARGEST_MIXING_CORRECTION = {"one rate": 1.9, "several rates": 1.2}
 # Noise this many deviations out, which a trial meets with about this chance.
@@ -52,7 +53,7 @@ class Forecaster:
     def descent(self) -> Descent:
         return descend(self.linear, self.steps, self.propagator.ends, self.start - self.linear.root)
 
-    def forecast(self, noise: Noise, covariance: np.ndarray, visits: VisitRates) -> dict[str, Forecast | str]:
+    def forecast(self, noise: Noise, covariance: Covariance, visits: VisitRates) -> dict[str, Forecast | str]:
         """For each timescale its forecast, or why there is none."""
         attempt = _Attempt(self, noise, covariance, visits)
         with np.errstate(all="ignore"):
@@ -63,15 +64,17 @@ class Forecaster:
 class _Attempt:
     """One sampler's forecast, and each way in which it is known to go wrong."""
 
-    def __init__(self, shared: Forecaster, noise: Noise, covariance: np.ndarray, visits: VisitRates) -> None:
-        self.shared, self.noise, self.covariance, self.visits = shared, noise, covariance, visits
+    def __init__(self, shared: Forecaster, noise: Noise, covariance: Covariance, visits: VisitRates) -> None:
+        assert covariance.matrix is not None
+        self.shared, self.noise, self.visits = shared, noise, visits
+        self.covariance, self.sensitivity = covariance.matrix, covariance.sensitivity
         self.linear, self.steps, self.total, self.propagator = (
             shared.linear,
             shared.steps,
             shared.total,
             shared.propagator,
         )
-        self.felt = {name: felt_covariance(self.linear, name, covariance) for name in self.steps}
+        self.felt = {name: felt_covariance(self.linear, name, self.covariance) for name in self.steps}
 
     @cached_property
     def moments(self) -> Moments:
@@ -139,11 +142,13 @@ class _Attempt:
     @cached_property
     def _mixing(self) -> dict[str, float]:
         """The share of U that each timescale feels, since it forgets old samples before the walk does."""
-        shares, loss_per_forgetting = dict.fromkeys(self.steps, 1.0), np.inf
+        shares, loss_per_forgetting = dict.fromkeys(self.steps, 1.0), None
         for name in reversed(self.steps):
             if not (trace := np.trace(self.felt[name])) > 0:
                 continue
             forgetting = self.steps[name].at(self.total) * trace / (2 * np.trace(self.settled[name]))
+            if loss_per_forgetting is None:
+                loss_per_forgetting = self.sensitivity / trace
             if forgetting * loss_per_forgetting > _NEGLIGIBLE:
                 discounted = self.noise.covariance(max(1 - forgetting, 0.0)).matrix
                 shares[name] = (

@@ -74,7 +74,7 @@ def predict(dynamics: Dynamics, chain: Chain, forecaster: Forecaster, visits: Vi
     }
     forecasts: dict[str, Forecast | str] = dict.fromkeys(names, _SELF_REPELLENT)
     if not chain.feedback:
-        forecasts = forecaster.forecast(noise, covariance.matrix, visits)
+        forecasts = forecaster.forecast(noise, covariance, visits)
     return Prediction(found, forecasts, matrices | {"U": covariance.matrix}, covariance.note)
 
 
