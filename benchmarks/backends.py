@@ -46,7 +46,7 @@ def _speedups(seconds: float) -> list[tuple[str, float, str]]:
         spent = timing(steps, backend, 2)
         rows += [
             (f"{backend} on 2 cores, beside one thread", alone / spent["simulate_s"], ">= 1.8"),
-            (f"{backend}: start-up and compiling, seconds", spent["startup_s"] + spent["compile_s"], ""),
+            (f"{backend}: start-up, seconds", spent["startup_s"], ""),
         ]
     return rows
 
