@@ -44,8 +44,8 @@ def test_an_autocovariance_without_the_shift_is_rejected(curved):
 def test_the_timescales_decouple(curved):
     _, mean, stderr, _ = curve = curved["cross_covariance"]
     assert misses(curve).max() < 4
-    assert mean[0] > 4 * stderr[0]
-    assert abs(mean[-1]) < 4 * stderr[-1]
+    assert mean[0] - mean[-1] > 4 * np.hypot(stderr[0], stderr[-1])
+    assert curve[3, -1] < curve[3, 0] / 3
 
 
 def test_the_same_holds_on_a_token_walk():

@@ -21,6 +21,7 @@ from tokenwalk.expressions.value import Table, Untraceable, Value, lift, node, o
 Kind = Literal["number", "vector", "index"]
 
 _MOST_NODES = 1500
+_RECHECKED = 16
 _TRACEABLE_MATH = types.SimpleNamespace(
     **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "fabs", "pi", "e", "inf")}
 )
@@ -65,9 +66,11 @@ class Opaque:
 
         shape = np.broadcast_shapes(*(array.shape[:-1] for array in arguments))
         packed = np.concatenate([np.broadcast_to(array, (*shape, array.shape[-1])) for array in arguments], axis=-1)
-        return call_each(self, np.ascontiguousarray(packed, dtype=float).reshape(-1, packed.shape[-1])).reshape(
-            *shape, -1
-        )
+        rows = np.ascontiguousarray(packed, dtype=float).reshape(-1, packed.shape[-1])
+        results = call_each(self, rows)
+        if not np.array_equal(results[:_RECHECKED], call_each(self, rows[:_RECHECKED]), equal_nan=True):
+            raise _impure(self.function)
+        return results.reshape(*shape, -1)
 
     def raise_failure(self, packed: np.ndarray) -> None:
         """Compiled code loses an error's line, so the failed call is repeated in Python."""
@@ -80,15 +83,31 @@ def trace(
 ) -> list[Value]:
     """`function(*args)`, which returns one number or vector for each of `widths`."""
     try:
-        results = trace_only(function, args, widths)
-        inputs = set(args)
-        if len(ordered(results, lambda value: value in inputs)) <= _MOST_NODES:
-            return results
+        results, again = (trace_only(function, args, widths) for _ in range(2))
     except Exception:  # a true fault shows again, with its line, when the function is called on numbers
         pass
+    else:
+        steps, repeated = (ordered(outputs, set(args).__contains__) for outputs in (results, again))
+        if len(steps) != len(repeated) or not all(map(_is_same_step, steps, repeated)):
+            raise _impure(function)
+        if len(steps) <= _MOST_NODES:
+            return results
     opaque = Opaque(function, tuple(kinds), tuple(arg.width for arg in args), tuple(widths))
     call = node("call", tuple(args), opaque, sum(widths))
     return [part(call, sum(widths[:position]), width) for position, width in enumerate(widths)]
+
+
+def _is_same_step(a: Value, b: Value) -> bool:
+    if isinstance(a.data, Table) and isinstance(b.data, Table):
+        return a.data is b.data or np.array_equal(a.data.array, b.data.array, equal_nan=True)
+    return (a.op, repr(a.data)) == (b.op, repr(b.data))
+
+
+def _impure(function: Callable[..., Any]) -> InputError:
+    return InputError(
+        f"{function.__name__} gave two answers to the same arguments. It must not draw random numbers or keep a state: "
+        "take randomness from the sample, or give the source noise=covariance."
+    )
 
 
 def trace_only(function: Callable[..., Any], args: Sequence[Value], widths: Sequence[int]) -> list[Value]:
