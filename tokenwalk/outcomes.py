@@ -62,7 +62,7 @@ def add_trials(
     result: CaseResult, case: Case, simulation: Simulation, outputs: dict[str, np.ndarray], paths: PathTheory | None
 ) -> None:
     arrays, rule, records = result.arrays, case.dynamics.rule, simulation.records
-    stayed = np.isfinite(outputs["squares"]).all(axis=(1, 2))
+    stayed = np.isfinite(outputs["squares"].max(axis=(1, 2)))
     result.trials, result.diverged = len(stayed), int((~stayed).sum())
     arrays |= {"steps": records, "diverged": ~stayed}
     if result.diverged:
@@ -76,6 +76,7 @@ def add_trials(
         for figures in result.timescales.values():
             figures.add_note(note)
     if case.setting.specification.graph:
+        arrays["moves"] = outputs["moves"]
         result.messages_per_step = float(outputs["moves"].mean() / result.steps)
     kept = stayed if result.diverged else slice(None)
     for which, (name, figures) in enumerate(result.timescales.items()):

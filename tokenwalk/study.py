@@ -4,7 +4,8 @@ import logging
 import math
 import platform
 import time
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tokenwalk.cases import Case
 from tokenwalk.engine.lazy_vectors import cheapest_form
 from tokenwalk.engine.program import one_update
 from tokenwalk.engine.random_scaling import with_random_scaling
-from tokenwalk.engine.simulation import Simulation
+from tokenwalk.engine.simulation import Batch, Simulation
 from tokenwalk.errors import InputError
 from tokenwalk.inputs.graph import Graph
 from tokenwalk.loader import Loader
@@ -27,6 +28,8 @@ from tokenwalk.theory.prediction import Prediction, predict
 
 _DRAWN_EDGES = 20_000
 _SHORT_RUN = 10_000
+_PILOT_TRIALS, _PILOT_WORK, _PILOT_MEMORY = 2048, 2**20, 2**17
+_GAP_CELLS = 2**23
 _GAP_WORK = 2**25
 _GAP_TRIALS = (2, 64)
 _LIBRARIES = ("tokenwalk", "numpy", "scipy", "numba", "llvmlite", "networkx", "pandas", "scikit-learn")
@@ -134,7 +137,23 @@ class Study:
 def _prediction(case: Case) -> Prediction:
     if reason := case.setting.optimizer.outside_theory():
         return Prediction.nothing(list(case.setting.steps), reason)
-    return predict(case.dynamics, case.walk.chain, case.forecaster, case.visits)
+    return predict(case.dynamics, case.walk.chain, case.forecaster, case.visits, partial(_pilot, case))
+
+
+def _pilot(case: Case, steps: int) -> dict[str, float] | None:
+    """The first steps alone, with a seed of their own, so that a forecast does not depend on the run's."""
+    from tokenwalk.engine.runner import Runner  # imports Numba
+
+    dynamics = case.dynamics
+    work = steps * dynamics.rule.size * (dynamics.rows_drawn or dynamics.counts.mean())
+    if work > _PILOT_WORK or case.walk.mover.memory_bytes > _PILOT_MEMORY:
+        return None
+    simulation = replace(_simulation(case, None), steps=steps, trials=_PILOT_TRIALS, key=0, snapshots={})
+    squares = Runner(simulation).advance(Batch(0, _PILOT_TRIALS), math.inf).arrays["squares"][:, -1].T
+    by_timescale = dict(zip(case.setting.steps, squares))
+    if not np.isfinite(squares).all() or any(own.max() > own.sum() / 4 for own in by_timescale.values()):
+        return None
+    return {name: float(own.mean()) for name, own in by_timescale.items()}
 
 
 def _simulation(case: Case, paths: PathTheory | None) -> Simulation:
@@ -163,7 +182,8 @@ def _simulation(case: Case, paths: PathTheory | None) -> Simulation:
         key=case.key,
         intervals=intervals,
     )
-    if rule.gap is not None and (setting.linear.dense or not rule.nested):
+    fits = setting.linear.dense if rule.nested else len(simulation.records) * rule.size <= _GAP_CELLS
+    if rule.gap is not None and fits:
         # The objective costs a pass over all the data, so only the first trials are followed.
         work = len(simulation.records) * (32 * case.dynamics.row_count + 8 * rule.size) * (10 if rule.nested else 1)
         simulation.snapshots["gap"] = (simulation.records, int(np.clip(_GAP_WORK // work, *_GAP_TRIALS)))

@@ -86,11 +86,11 @@ def test_projection_keeps_unstable_early_steps_from_diverging():
             slow={"scale": 3, "power": 0.8},
             **options,
         )
-        return tw.Experiment(optimizer=recursion, samplers=tw.Noise(np.eye(2)), steps=20_000, trials=512)
+        return tw.Experiment(optimizer=recursion, samplers=tw.Noise(np.eye(2)), steps=20_000, trials=1024)
 
     free = experiment().run().case()
     assert 0 < free.diverged < free.trials
-    assert f"{free.diverged} of 512 trials diverged" in free.slow.note
+    assert f"{free.diverged} of 1024 trials diverged" in free.slow.note
     assert free.slow.forecast is None
     projected = experiment(project={"slow": {"radius": 1}}).run().case()
     assert projected.diverged == 0

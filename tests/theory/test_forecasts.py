@@ -144,6 +144,13 @@ def test_unstable_early_steps_name_the_offset_that_mends_them():
     assert_estimate_agrees(experiment.changed({"optimizer.fast.offset": offset}).run().case().slow)
 
 
+def test_early_steps_that_overshoot_harmlessly_keep_their_forecast():
+    experiment = tw.Experiment.from_file(
+        "momentum-karate", {"run.samplers": "nbrw", "run.steps": 3000, "run.trials": 1024}
+    )
+    assert_estimate_agrees(experiment.run().case().slow)
+
+
 def test_a_bias_of_the_order_of_the_fast_step_gives_no_forecast():
     experiment = on_karate(
         {"name": "averaged", "fast": {"power": 0.501, "offset": 200}}, "mh", data=TUMOURS, steps=20_000
@@ -151,6 +158,18 @@ def test_a_bias_of_the_order_of_the_fast_step_gives_no_forecast():
     predicted, case = experiment.predict().case(), experiment.run(trials=64).case()
     assert predicted.slow.forecast is None
     assert "optimizer.fast.power" in predicted.slow.note
+    assert case.slow.estimate > step_by_step(case, case["U"])[0] + 4 * case.slow.stderr
+
+
+def test_a_walk_with_memory_has_such_a_bias_too():
+    optimizer = {"name": "averaged", "batch": 1, "fast": {"power": 0.501, "offset": 300}}
+    data = {"source": "diabetes", "standardize": True, "partition": "sorted"}
+    graph = {"source": "cycle", "n": 60}
+    experiment = tw.Experiment(
+        graph=graph, data=data, problem="least-squares", optimizer=optimizer, samplers="shuffled-walk"
+    )
+    predicted, case = experiment.predict(steps=20_000).case(), experiment.run(steps=20_000).case()
+    assert predicted.slow.forecast is None
     assert case.slow.estimate > step_by_step(case, case["U"])[0] + 4 * case.slow.stderr
 
 

@@ -14,6 +14,7 @@ from tokenwalk.theory.limit import felt_covariance, stationary_covariance
 from tokenwalk.theory.linearisation import Linearisation
 from tokenwalk.theory.noise import Noise
 from tokenwalk.theory.propagation import Moments, Propagator
+from tokenwalk.theory.rough_start import Pilot, RoughStart
 from tokenwalk.theory.second_order import SecondOrder
 from tokenwalk.theory.stability import VisitRates, sizes
 
@@ -53,20 +54,26 @@ class Forecaster:
     def descent(self) -> Descent:
         return descend(self.linear, self.steps, self.propagator.ends, self.start - self.linear.root)
 
-    def forecast(self, noise: Noise, covariance: Covariance, visits: VisitRates) -> dict[str, Forecast | str]:
+    def forecast(
+        self, noise: Noise, covariance: Covariance, visits: VisitRates, pilot: Pilot
+    ) -> dict[str, Forecast | str]:
         """For each timescale its forecast, or why there is none."""
-        attempt = _Attempt(self, noise, covariance, visits)
+        attempt = _Attempt(self, noise, covariance, visits, pilot)
         with np.errstate(all="ignore"):
             objections = {name: attempt.objection(name) for name in self.steps}
+            if objections["slow"] and objections.get("fast", "") is None and attempt.fast_follows_slow():
+                objections["fast"] = objections["slow"]
         return {name: f"No forecast: {why}" if why else attempt.forecast(name) for name, why in objections.items()}
 
 
 class _Attempt:
     """One sampler's forecast, and each way in which it is known to go wrong."""
 
-    def __init__(self, shared: Forecaster, noise: Noise, covariance: Covariance, visits: VisitRates) -> None:
+    def __init__(
+        self, shared: Forecaster, noise: Noise, covariance: Covariance, visits: VisitRates, pilot: Pilot
+    ) -> None:
         assert covariance.matrix is not None
-        self.shared, self.noise, self.visits = shared, noise, visits
+        self.shared, self.noise, self.visits, self.pilot = shared, noise, visits, pilot
         self.covariance, self.sensitivity = covariance.matrix, covariance.sensitivity
         self.linear, self.steps, self.total, self.propagator = (
             shared.linear,
@@ -107,6 +114,14 @@ class _Attempt:
         )
         return next(filter(None, (check(name) for check in checks)), None)
 
+    def fast_follows_slow(self) -> bool:
+        """Is much of the fast error that of H(slow)?"""
+        (slow, fast), moments = self.linear.blocks.values(), self.moments
+        follows = np.linalg.solve(self.linear.drifts["fast"], self.linear.jacobian[fast, slow])
+        squares = moments.last_covariance[slow, slow] + np.outer(moments.last_mean[slow], moments.last_mean[slow])
+        ratio = self.steps["slow"].at(self.total) / self.steps["fast"].at(self.total)
+        return self._matters("fast", ratio * np.trace(follows @ squares @ follows.T))
+
     def _main_axis(self, name: str) -> tuple[np.ndarray, float]:
         block = self.linear.blocks[name]
         last = self.moments.last_covariance[block, block]
@@ -142,64 +157,51 @@ class _Attempt:
     @cached_property
     def _mixing(self) -> dict[str, float]:
         """The share of U that each timescale feels, since it forgets old samples before the walk does."""
-        shares, loss_per_forgetting = dict.fromkeys(self.steps, 1.0), None
+        shares = dict.fromkeys(self.steps, 1.0)
         for name in reversed(self.steps):
             if not (trace := np.trace(self.felt[name])) > 0:
                 continue
-            forgetting = self.steps[name].at(self.total) * trace / (2 * np.trace(self.settled[name]))
-            if loss_per_forgetting is None:
-                loss_per_forgetting = self.sensitivity / trace
-            if forgetting * loss_per_forgetting > _NEGLIGIBLE:
+            rate = trace / (2 * np.trace(self.settled[name]))
+            forgetting = max(self.steps[name].at(self.total) * rate, 1 / self.total)
+            if forgetting * self.sensitivity > _NEGLIGIBLE * np.trace(self.covariance):
                 discounted = self.noise.covariance(max(1 - forgetting, 0.0)).matrix
-                shares[name] = (
-                    np.inf
-                    if discounted is None
-                    else float(np.trace(felt_covariance(self.linear, name, discounted)) / trace)
-                )
-                loss_per_forgetting = abs(1 - shares[name]) / forgetting
+                felt = None if discounted is None else felt_covariance(self.linear, name, discounted)
+                shares[name] = np.inf if felt is None else float(np.trace(felt) / trace)
+                # The slow iterate forgets less still, and is driven by the same noise.
+                if abs(1 - shares[name]) < _NEGLIGIBLE / 2 and np.trace(self.covariance) <= 1.01 * trace:
+                    break
         return shares
 
-    def _slow_mixing(self, name: str) -> str | None:
+    def _mixing_is_mended(self, name: str) -> bool:
         # With one rate the discount is exact; with several it stands for them all.
         rates = np.abs(self.linear.rates[name])
         exact = np.ptp(rates) <= 1e-6 * rates.max() and self.steps[name].decay < 1
         bound = _LARGEST_MIXING_CORRECTION["one rate" if exact else "several rates"]
-        if 1 / bound <= self._mixing[name] <= bound:
+        return 1 / bound <= self._mixing[name] <= bound
+
+    def _slow_mixing(self, name: str) -> str | None:
+        # The fast error leaks into the slow one, by the ratio of their steps.
+        leak = 0.0
+        if name == "slow" and "fast" in self.steps:
+            reach = self.linear.coupling @ self.settled["fast"] @ self.linear.coupling.T
+            ratio = self.steps["slow"].at(self.total) / self.steps["fast"].at(self.total)
+            leak = ratio * np.trace(reach) * abs(self._mixing["fast"] - 1)
+        if self._mixing_is_mended(name) and not self._matters(name, leak):
             return None
         return (
             "the walk's memory is too long beside the iterate's at these step sizes. Run longer, or take smaller steps."
         )
 
     @cached_property
-    def _rough_start(self) -> tuple[int, int, float, Moments]:
-        """The last steps that overshoot and that are projected, what that may multiply errors by, and what follows."""
-        stretches = [self.visits.unstable_stretch(name, step, self.total) for name, step in self.steps.items()]
-        unstable, projected, moments = max(stretch.last for stretch in stretches), 0, self.moments
-        for name, block in self.linear.blocks.items():
-            if region := getattr(self.shared.projection, name):
-                reach = _EXCURSION * np.sqrt(moments.variance[name]) + np.sqrt(moments.bias[name])
-                inside = reach * np.sqrt(self.steps[name].at(moments.steps)) < region.margin(self.linear.root[block])
-                projected = int(moments.steps[~inside].max(initial=projected))
-        growth = np.expm1(min(sum(stretch.mean_square_growth for stretch in stretches), 700)) + bool(projected)
-        if growth:
-            moments = self.propagator.moments(
-                self.covariance, self.shared.descent.errors, quiet_until=max(unstable, projected)
-            )
-        return unstable, projected, growth, moments
+    def _rough_start(self) -> RoughStart:
+        return RoughStart(
+            self.propagator, self.moments, self._neglected, self.visits, self.shared.projection, self.pilot
+        )
 
     def _early_steps(self, name: str) -> str | None:
-        unstable, projected, growth, later = self._rough_start
-        if not self._matters(name, growth * (self.moments.last(name) - later.last(name))):
-            return None
-        if projected > unstable:
-            return (
-                f"the projection acts until about step {projected:,}, and the last error remembers it. Widen the "
-                "region, or run longer."
-            )
-        return (
-            f"visits can overshoot until step {unstable:,}, and the last error remembers it. "
-            f"{self.visits.remedy(self.steps)}"
-        )
+        rough = self._rough_start
+        suspect = self._matters(name, rough.bound(name)) and self._matters(name, rough.measured(name))
+        return rough.explanation if suspect else None
 
     def _doubt(self, name: str, descent: Descent, first: int = 0) -> float:
         """What nonlinearity does to the remains of an error at the end of block `first`."""
@@ -252,7 +254,7 @@ class _Attempt:
 
     @cached_property
     def _neglected(self) -> SecondOrder:
-        return SecondOrder(self.linear, self.noise, self.steps, self.total, self.settled)
+        return SecondOrder(self.linear, self.noise, self.covariance, self.steps, self.total, self.settled)
 
     def _second_order(self, name: str) -> str | None:
         neglected, block, fastest = self._neglected, self.linear.blocks[name], list(self.steps)[-1]

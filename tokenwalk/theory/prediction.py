@@ -21,6 +21,7 @@ from tokenwalk.theory.limit import (
 )
 from tokenwalk.theory.linearisation import Linearisation
 from tokenwalk.theory.noise import Noise
+from tokenwalk.theory.rough_start import Pilot
 from tokenwalk.theory.stability import VisitRates
 
 _BIAS = 1e-7
@@ -54,7 +55,7 @@ class Prediction:
         return cls({**notes}, {**notes}, matrices or {})
 
 
-def predict(dynamics: Dynamics, chain: Chain, forecaster: Forecaster, visits: VisitRates) -> Prediction:
+def predict(dynamics: Dynamics, chain: Chain, forecaster: Forecaster, visits: VisitRates, pilot: Pilot) -> Prediction:
     linear, steps, names = forecaster.linear, forecaster.steps, list(forecaster.steps)
     if reason := _out_of_reach(dynamics, linear):
         return Prediction.nothing(names, reason)
@@ -74,7 +75,7 @@ def predict(dynamics: Dynamics, chain: Chain, forecaster: Forecaster, visits: Vi
     }
     forecasts: dict[str, Forecast | str] = dict.fromkeys(names, _SELF_REPELLENT)
     if not chain.feedback:
-        forecasts = forecaster.forecast(noise, covariance, visits)
+        forecasts = forecaster.forecast(noise, covariance, visits, pilot)
     return Prediction(found, forecasts, matrices | {"U": covariance.matrix}, covariance.note)
 
 

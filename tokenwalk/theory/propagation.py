@@ -29,6 +29,7 @@ class Moments:
     last_mean: np.ndarray
     last_covariance: np.ndarray
     factors: list[np.ndarray]
+    start: np.ndarray
 
     def last(self, timescale: str) -> float:
         return float(self.variance[timescale][-1] + self.bias[timescale][-1])
@@ -104,8 +105,8 @@ class Propagator:
 
     def moments(self, noise: np.ndarray, errors: np.ndarray, quiet_until: int = 0) -> Moments:
         """`errors` holds the mean error at the first few of `ends`. Up to `quiet_until`, errors are held at zero."""
-        roots, mean = self._roots(self.ends), self._split_vector(errors[0])
-        mean, noise = mean / roots[0][:, None], self._split(noise)
+        roots, start = self._roots(self.ends), errors[0]
+        mean, noise = self._split_vector(start) / roots[0][:, None], self._split(noise)
         covariance, variances, biases, factors = np.zeros_like(noise), [], [], []
         with np.errstate(all="ignore"):
             for block, (factor, added) in enumerate(self._blocks(noise), start=1):
@@ -123,10 +124,10 @@ class Propagator:
                 for parts in (variances, biases)
             )
             if self.axes is None:
-                return Moments(self.ends[1:], variance, bias, mean[0, :, 0], covariance[0], factors)
+                return Moments(self.ends[1:], variance, bias, mean[0, :, 0], covariance[0], factors, start)
             diagonals = covariance.transpose(1, 2, 0)
             whole = np.block([[(self.axes * diagonal) @ self.axes.T for diagonal in line] for line in diagonals])
-            return Moments(self.ends[1:], variance, bias, (self.axes @ mean[:, :, 0]).T.ravel(), whole, factors)
+            return Moments(self.ends[1:], variance, bias, (self.axes @ mean[:, :, 0]).T.ravel(), whole, factors, start)
 
     def known_axes(self, covariance: np.ndarray) -> np.ndarray:
         """The directions along which one timescale's block of `last_covariance` is exact: all, unless Q was split."""

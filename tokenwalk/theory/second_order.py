@@ -19,9 +19,16 @@ class SecondOrder:
     """`settled` holds each timescale's stationary covariance, per unit of its step size."""
 
     def __init__(
-        self, linear: Linearisation, noise: Noise, steps: dict[str, Step], total: int, settled: dict[str, np.ndarray]
+        self,
+        linear: Linearisation,
+        noise: Noise,
+        covariance: np.ndarray,
+        steps: dict[str, Step],
+        total: int,
+        settled: dict[str, np.ndarray],
     ) -> None:
         self.linear, self.noise, self.steps, self.total, self.law = linear, noise, steps, total, noise.chain.law
+        self.covariance = covariance
         random = np.random.default_rng(0)
         self.axes = np.vstack(
             [linear.embed(_principal_errors(settled[name] * step.at(total)), name) for name, step in steps.items()]
@@ -43,6 +50,19 @@ class SecondOrder:
         """The share that the errors add to the noise, since each visit has its own Jacobian."""
         own = np.trace(felt_covariance(self.linear, timescale, self.noise.single_step))
         return float((self.linear.felt(self._jolts, timescale) ** 2).sum(axis=1).mean() / max(own, 1e-300))
+
+    @cached_property
+    def persistence(self) -> float:
+        """How many steps of the walk are worth one independent visit."""
+        return float(np.trace(self.covariance) / max(np.trace(self.noise.single_step), 1e-300))
+
+    def jostling(self, timescale: str, error: np.ndarray) -> float:
+        """The long-run variance of the rate at which visits shrink this error, on one timescale."""
+        if not error.any():
+            return 0.0
+        tangents = np.tile(error / np.linalg.norm(error), (_VISITS // _FEW, 1))
+        jolts = self.linear.felt(self._unevenly(tangents, self.agents[: len(tangents)]), timescale)
+        return float((jolts**2).sum(axis=1).mean()) * max(self.persistence, 1.0)
 
     @cached_property
     def bending(self) -> float:
@@ -80,7 +100,10 @@ class SecondOrder:
         discount = max(1 - self.steps[fastest].at(self.total) * self.linear.slowest(fastest), 0.0)
         # Exact for a walk that looks the same backwards, and of the right size for others.
         if (remembered := noise.chain.accumulate(noise.values, discount)) is None:
-            return 0.0
+            # A walk with memory has no such solve, so take the multiple of the values that gives its covariance.
+            along, centred = noise.covariance(discount).matrix, noise.values - law @ noise.values
+            own = 0 if along is None else np.trace(along - noise.within_visits)
+            remembered = centred * (1 + own / np.trace(noise.single_step - noise.within_visits)) / 2
         agents, chances = (
             (np.arange(len(law)), law) if len(law) <= _FEW * _VISITS else (self.agents, np.full(_VISITS, 1 / _VISITS))
         )

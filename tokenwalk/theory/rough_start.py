@@ -1,0 +1,112 @@
+"""The first steps, where the linear theory is poor, and how much of that the last error remembers."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from tokenwalk.chains.independent import IndependentChain
+from tokenwalk.optimizers.base import Projection
+from tokenwalk.theory.propagation import Moments, Propagator
+from tokenwalk.theory.second_order import SecondOrder
+from tokenwalk.theory.stability import VisitRates
+
+# Each timescale's mean squared error after so many simulated steps, or None where that is too costly or too erratic.
+Pilot = Callable[[int], dict[str, float] | None]
+# The step until which something acts, the share by which it may change errors, and what to say of it.
+Cause = tuple[int, float, str]
+
+_DEVIATIONS = 3
+_RELAXATIONS = 2
+_MIXING_TIMES = 10
+_WORTH_A_LOOK = 0.04
+_PILOT_MARGIN = 1.5
+
+
+class RoughStart:
+    """`bound` is a quick and generous guess at the effect on a forecast; `measured` simulates those steps alone."""
+
+    def __init__(
+        self,
+        propagator: Propagator,
+        moments: Moments,
+        neglected: SecondOrder,
+        visits: VisitRates,
+        projection: Projection,
+        pilot: Pilot,
+    ) -> None:
+        self.propagator, self.moments, self.neglected, self.pilot = propagator, moments, neglected, pilot
+        self.linear, self.steps, self.total = propagator.linear, propagator.steps, propagator.total
+        causes = [self._overshoot(visits), self._projected(projection), self._jostled(), self._unmixed()]
+        self.causes = [(min(last, self.total), share, words) for last, share, words in causes if last and share]
+        self.last = max((last for last, _, _ in self.causes), default=0)
+
+    @property
+    def explanation(self) -> str:
+        last, _, words = self.causes[0]
+        return words.format(f"until about step {last:,}, and the last error remembers it.")
+
+    def bound(self, timescale: str) -> float:
+        return sum(share for _, share, _ in self.causes) * self._remembered(timescale) if self.causes else 0.0
+
+    def measured(self, timescale: str) -> float:
+        return _PILOT_MARGIN * self._discrepancy * self._remembered(timescale)
+
+    @cached_property
+    def _later(self) -> Moments:
+        return self.propagator.moments(self.neglected.covariance, self.moments.start[None], quiet_until=self.last)
+
+    def _remembered(self, timescale: str) -> float:
+        return self.moments.last(timescale) - self._later.last(timescale)
+
+    @cached_property
+    def _discrepancy(self) -> float:
+        moments, end = self.moments, np.searchsorted(self.moments.steps, self.last)
+        if (measured := self.pilot(steps := int(moments.steps[end]))) is None:
+            return np.inf
+        expected = {name: moments.variance[name][end] + moments.bias[name][end] for name in self.steps}
+        return max(abs(measured[name] / step.at(steps) / expected[name] - 1) for name, step in self.steps.items())
+
+    def _overshoot(self, visits: VisitRates) -> Cause:
+        stretches = [visits.unstable_stretch(name, step, self.total) for name, step in self.steps.items()]
+        growth = np.expm1(min(sum(stretch.mean_square_growth for stretch in stretches), 700))
+        return (
+            max(stretch.last for stretch in stretches),
+            growth,
+            "visits can overshoot {} " + visits.remedy(self.steps),
+        )
+
+    def _projected(self, projection: Projection) -> Cause:
+        moments, last = self.moments, 0
+        for name, block in self.linear.blocks.items():
+            if region := getattr(projection, name):
+                reach = _DEVIATIONS * np.sqrt(moments.variance[name]) + np.sqrt(moments.bias[name])
+                inside = reach * np.sqrt(self.steps[name].at(moments.steps)) < region.margin(self.linear.root[block])
+                last = int(moments.steps[~inside].max(initial=last))
+        return last, 1.0, "the projection acts {} Widen the region, or run longer."
+
+    def _jostled(self) -> Cause:
+        """Each visit shrinks the start's error at its own rate, so what is left of it is random too."""
+        moments, last, share = self.moments, 0, 0.0
+        left = max(moments.bias[name][-1] / max(moments.last(name), 1e-300) for name in self.steps)
+        for name, step in self.steps.items() if left > _WORTH_A_LOOK else ():
+            error = self.linear.embed(moments.start[None, self.linear.blocks[name]], name)[0]
+            early = step.elapsed(0, moments.steps) * self.linear.slowest(name) <= _RELAXATIONS
+            squared_steps = np.diff(moments.steps, prepend=0) * step.at(moments.steps) ** 2
+            if (own := self.neglected.jostling(name, error) * squared_steps[early].sum()) * left > _WORTH_A_LOOK:
+                last, share = max(last, int(moments.steps[early][-1])), share + own
+        return (
+            last,
+            share,
+            "chance decides how fast the start is left behind {} Raise the steps' offsets, or run longer.",
+        )
+
+    def _unmixed(self) -> Cause:
+        """A walk takes a while to reach its long-run covariance, and a slow iterate may remember that while."""
+        slow, chain = self.steps["slow"], self.neglected.noise.chain
+        last = int(_MIXING_TIMES * (len(chain.law) if chain.exact_zero else max(self.neglected.persistence, 1)))
+        fading = np.exp(-2 * self.linear.slowest("slow") * slow.elapsed(min(last, self.total), self.total))
+        matters = fading * slow.at(last) / slow.at(self.total) > _WORTH_A_LOOK and not isinstance(
+            chain, IndependentChain
+        )
+        return last, float(matters), "the walk has not mixed {} Raise optimizer.slow.offset or scale, or run longer."
