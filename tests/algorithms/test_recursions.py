@@ -90,7 +90,7 @@ def test_projection_keeps_unstable_early_steps_from_diverging():
 
     free = experiment().run().case()
     assert 0 < free.diverged < free.trials
-    assert f"{free.diverged} of 1024 trials diverged" in free.slow.note
+    assert f"{free.diverged:,} of 1,024 trials diverged" in free.slow.note
     assert free.slow.forecast is None
     projected = experiment(project={"slow": {"radius": 1}}).run().case()
     assert projected.diverged == 0

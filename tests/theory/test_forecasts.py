@@ -161,6 +161,21 @@ def test_a_bias_of_the_order_of_the_fast_step_gives_no_forecast():
     assert case.slow.estimate > step_by_step(case, case["U"])[0] + 4 * case.slow.stderr
 
 
+def test_remembered_noise_from_far_off_gives_no_forecast():
+    changes = {"optimizer.slow.scale": 0.3, "run.samplers": "iid", "run.steps": 10_000}
+    experiment = tw.Experiment.from_file("momentum-karate", changes)
+    predicted, case = experiment.predict().case(), experiment.run(trials=128).case()
+    assert predicted.slow.forecast is None
+    assert abs(step_by_step(case, case["U"])[0] - case.slow.estimate) > 4 * case.slow.stderr
+
+
+def test_outside_the_theorem_there_is_still_a_forecast():
+    optimizer = {"name": "momentum", "slow": {"power": 0, "scale": 1e-3}, "fast": {"power": 0, "scale": 1e-2}}
+    case = on_karate(optimizer).run(steps=20_000, trials=384).case()
+    assert case.slow.limit is None
+    assert_estimate_agrees(case.slow)
+
+
 def test_a_walk_with_memory_has_such_a_bias_too():
     optimizer = {"name": "averaged", "batch": 1, "fast": {"power": 0.501, "offset": 300}}
     data = {"source": "diabetes", "standardize": True, "partition": "sorted"}

@@ -20,6 +20,7 @@ _DEVIATIONS = 3
 _RELAXATIONS = 2
 _MIXING_TIMES = 10
 _WORTH_A_LOOK = 0.04
+_TELLING_PILOT = 500
 _PILOT_MARGIN = 1.5
 
 
@@ -37,7 +38,7 @@ class RoughStart:
     ) -> None:
         self.propagator, self.moments, self.neglected, self.pilot = propagator, moments, neglected, pilot
         self.linear, self.steps, self.total = propagator.linear, propagator.steps, propagator.total
-        causes = [self._overshoot(visits), self._projected(projection), self._jostled(), self._unmixed()]
+        causes = [self._overshoot(visits), self._projected(projection), self._jostled(), self._early_noise()]
         self.causes = [(min(last, self.total), share, words) for last, share, words in causes if last and share]
         self.last = max((last for last, _, _ in self.causes), default=0)
 
@@ -92,21 +93,23 @@ class RoughStart:
         for name, step in self.steps.items() if left > _WORTH_A_LOOK else ():
             error = self.linear.embed(moments.start[None, self.linear.blocks[name]], name)[0]
             early = step.elapsed(0, moments.steps) * self.linear.slowest(name) <= _RELAXATIONS
-            squared_steps = np.diff(moments.steps, prepend=0) * step.at(moments.steps) ** 2
-            if (own := self.neglected.jostling(name, error) * squared_steps[early].sum()) * left > _WORTH_A_LOOK:
-                last, share = max(last, int(moments.steps[early][-1])), share + own
+            squared_steps = np.cumsum(early * np.diff(moments.steps, prepend=0) * step.at(moments.steps) ** 2)
+            if (own := self.neglected.jostling(name, error) * squared_steps[-1]) * left > _WORTH_A_LOOK:
+                nearly_all = moments.steps[np.searchsorted(squared_steps, 0.9 * squared_steps[-1])]
+                last, share = max(last, int(nearly_all)), share + own
         return (
             last,
             share,
             "chance decides how fast the start is left behind {} Raise the steps' offsets, or run longer.",
         )
 
-    def _unmixed(self) -> Cause:
-        """A walk takes a while to reach its long-run covariance, and a slow iterate may remember that while."""
+    def _early_noise(self) -> Cause:
+        """The noise is not U until the walk has mixed and the start is left behind. A slow iterate may remember that."""
         slow, chain = self.steps["slow"], self.neglected.noise.chain
+        if len(chain.law) == 1 or (isinstance(chain, IndependentChain) and not self.moments.start.any()):
+            return 0, 0.0, ""
         last = int(_MIXING_TIMES * (len(chain.law) if chain.exact_zero else max(self.neglected.persistence, 1)))
         fading = np.exp(-2 * self.linear.slowest("slow") * slow.elapsed(min(last, self.total), self.total))
-        matters = fading * slow.at(last) / slow.at(self.total) > _WORTH_A_LOOK and not isinstance(
-            chain, IndependentChain
-        )
-        return last, float(matters), "the walk has not mixed {} Raise optimizer.slow.offset or scale, or run longer."
+        matters = fading * slow.at(last) / slow.at(self.total) > _WORTH_A_LOOK
+        words = "the noise is not yet the root's {} Raise optimizer.slow.scale, or run longer."
+        return max(last, _TELLING_PILOT), float(matters), words
