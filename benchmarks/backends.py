@@ -1,11 +1,7 @@
-"""Each backend beside one thread, the driver's cost per task, and the driver's memory.
-
-python benchmarks/backends.py [SECONDS]     the job's length on one thread; 60 unless given
-"""
+"""Each backend beside one thread, the driver's cost per task, and the driver's memory."""
 
 import math
 import re
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -25,7 +21,12 @@ _UNCOUNTED_TASKS = 200
 
 def _game(**run: int) -> tw.Experiment:
     return tw.Experiment(
-        graph="karate", data="quadratic-game", problem="quadratic-game", optimizer="sgda", samplers="nbrw", **run
+        graph={"source": "barabasi-albert", "n": 34, "m": 2},
+        data="quadratic-game",
+        problem="quadratic-game",
+        optimizer="sgda",
+        samplers="nbrw",
+        **run,
     )
 
 
@@ -39,13 +40,15 @@ def _speedups(seconds: float) -> list[tuple[str, float, str]]:
             )
 
     probe = 10**6
-    steps = math.ceil(1.1 * probe * seconds / timing(probe, "threads", 1)["simulate_s"])
-    alone = timing(steps, "threads", 1)["simulate_s"]
-    rows = [("the job on one thread, seconds", alone, f">= {seconds:g}")]
-    for backend in BACKENDS:
-        spent = timing(steps, backend, 2)
+    steps = math.ceil(1.2 * probe * seconds / min(timing(probe, "threads", 1)["simulate_s"] for _ in range(5)))
+    settings = [("threads", 1), *((backend, 2) for backend in BACKENDS)]
+    # The settings take turns, and each keeps its better time, since a shared machine's speed drifts.
+    rounds = [[timing(steps, *setting) for setting in settings] for _ in range(2)]
+    alone, *shared = (min(timings, key=lambda spent: spent["simulate_s"]) for timings in zip(*rounds))
+    rows = [("the job on one thread, seconds", alone["simulate_s"], f">= {seconds:g}")]
+    for backend, spent in zip(BACKENDS, shared):
         rows += [
-            (f"{backend} on 2 cores, beside one thread", alone / spent["simulate_s"], ">= 1.8"),
+            (f"{backend} on 2 cores, beside one thread", alone["simulate_s"] / spent["simulate_s"], ">= 1.8"),
             (f"{backend}: start-up, seconds", spent["startup_s"], ""),
         ]
     return rows
@@ -103,8 +106,3 @@ def _memory(trials: int) -> tuple[str, float, str]:
 
 def measure(seconds: float = 60) -> list[tuple[str, float, str]]:
     return [*_speedups(seconds), *_driver_cost("processes"), *_driver_cost("ray"), _memory(50_000)]
-
-
-if __name__ == "__main__":
-    for description, figure, target in measure(*map(float, sys.argv[1:])):
-        print(f"{description:<100}{figure:>10.2f}  {target}")

@@ -25,6 +25,8 @@ HEADLINES = {
     "sgda": ("sgda-wiki-vote", {"run.samplers": ["nbrw"]}),
     "gtd2": ("gtd-ring", {"optimizer.name": "gtd2"}),
 }
+# Calls of about three seconds.
+STEPS = {"momentum": 100_000, "sgda": 500_000, "gtd2": 1_000_000}
 PAPERS_STEPS = {"name": "momentum", "slow": {"power": 1}, "fast": {"power": 0.501}}
 
 
@@ -40,9 +42,9 @@ def headline(workload: str) -> list[Row]:
         experiment = experiment.changed(inputs)
     rivals = [(name, shape) for name in BASELINES for shape in BASELINE_SHAPES]
     works = [partial(getattr(BASELINES[name], workload)(), *shape) for name, shape in rivals]
-    *theirs, ours = best_seconds(*works, running(experiment, 100_000), repeats=3)
+    *theirs, ours = best_seconds(*works, running(experiment, STEPS[workload]), repeats=3)
     fastest, name = min((seconds / math.prod(shape), name) for seconds, (name, shape) in zip(theirs, rivals))
-    ours /= TRIALS * 100_000
+    ours /= TRIALS * STEPS[workload]
     trials, steps = BASELINE_SHAPES[0]
     short = min(running(experiment, steps, trials)().timing["simulate_s"] for _ in range(5)) / (trials * steps)
     _require_same_variance(experiment, workload)

@@ -26,6 +26,14 @@ _REGISTER = 8
 _ROUNDER = 1.5 * 2**52
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _PI_HIGH, _PI_LOW = 3.141592651605606, 1.984187159361081e-09
+# Taylor's series, with its last terms folded into the others over the range that is left of the argument.
+_EXP_SERIES: list[Any] = (
+    np.polynomial.Polynomial([1 / math.factorial(order) for order in range(16)])
+    .convert(kind=np.polynomial.Chebyshev, domain=[-0.35, 0.35])
+    .truncate(12)
+    .convert(kind=np.polynomial.Polynomial)
+    .coef.tolist()
+)
 _ONE_BITS = 0x3FF << 52
 
 
@@ -177,7 +185,7 @@ class Lanes:
         rest = self.fma(doublings, -_LN2_LOW, self.fma(doublings, -_LN2_HIGH, x))
         bits = self._bits(shifted)
         power_of_two = b.bitcast(b.add(b.shl(bits, like(bits, 52)), like(bits, _ONE_BITS)), x.type)
-        return b.fmul(self._polynomial(rest, [1 / math.factorial(order) for order in range(13)]), power_of_two)
+        return b.fmul(self._polynomial(rest, _EXP_SERIES), power_of_two)
 
     def log(self, x: Any) -> Any:
         b, tiny = self.builder, self.builder.fcmp_ordered("<", x, like(x, 2.0**-1000))

@@ -123,7 +123,7 @@ def test_the_compiled_product_gives_the_same_covariance(monkeypatch):
 
 @pytest.mark.parametrize("name", ["srw", "nbrw", "mhda"])
 def test_an_unconverged_solve_is_no_answer(monkeypatch, name):
-    for constant, value in {"_QUICK_ITERATIONS": 3, "_PATIENT_ITERATIONS": 5, "_NARROW": 0, "_FACTORIZABLE": 0}.items():
+    for constant, value in {"QUICK_ITERATIONS": 3, "_PATIENT_ITERATIONS": 5, "_NARROW": 0, "_FACTORIZABLE": 0}.items():
         monkeypatch.setattr(solver, constant, value)
     covariance = walk_of(name, GRAPHS["scale-free"]()).chain.covariance(noise(5000))
     assert covariance.matrix is None

@@ -8,10 +8,13 @@ import scipy.sparse as sp
 
 from tokenwalk.chains.base import centre
 from tokenwalk.chains.factors import Inverse, factorize
-from tokenwalk.chains.solver import TOLERANCE, Solver, column_products, quotient
+from tokenwalk.chains.solver import QUICK_ITERATIONS, TOLERANCE, Solver, column_products, quotient
 
 # From this size, in entries times columns, a compiled product repays the time to compile it within one solve.
 _WORTH_COMPILING = 3 * 10**7
+_DISCOUNTED_TOLERANCE = 1e-7
+_SINGLE_TOLERANCE = 2e-5
+_ROUNDS = 4
 
 
 class Network(Solver):
@@ -36,26 +39,28 @@ class Network(Solver):
         return scaled, scale[:, None]
 
     def _iterate(self, right: np.ndarray, iterations: int) -> np.ndarray | None:
-        """Conjugate gradients, on all columns together so that the matrix is read once per iteration."""
         matrix, scale = self._unit_diagonal
         right = scale * right
-        solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
-        multiply = _multiplier(matrix, right.shape[1])
-        norms = column_products(residual, residual)
-        goal = TOLERANCE**2 * norms
-        for _ in range(iterations):
-            if (norms <= goal).all():
-                break
-            image = multiply(direction)
-            length = quotient(norms * (norms > goal), column_products(direction, image))
-            residual -= np.multiply(image, length, out=image)
-            solution += np.multiply(direction, length, out=image)
-            previous, norms = norms, column_products(residual, residual)
-            direction *= quotient(norms * (norms > goal), previous)
-            direction += residual
-        residual = right - multiply(solution)
-        converged = (column_products(residual, residual) <= 100**2 * goal).all()
-        return centre(scale * solution, self._mass) if converged else None
+        norms = column_products(right, right)
+        # A discounted covariance only corrects a forecast, and needs fewer digits.
+        goal = (_DISCOUNTED_TOLERANCE if self._leak else TOLERANCE) ** 2 * norms
+        multiply, solution, residual = _multiplier(matrix, right), np.zeros_like(right), right
+        # A large network that converges quickly waits on memory, so its corrections are found in single precision.
+        single = _is_large(matrix, right) and iterations <= QUICK_ITERATIONS
+        rough = matrix.astype(np.float32) if single else matrix
+        for _ in range(_ROUNDS if single else 1):
+            unit = np.sqrt(norms).clip(1e-300)
+            target = np.maximum(quotient(goal, norms), _SINGLE_TOLERANCE**2 * single)
+            correction = _conjugate_gradients(
+                rough, (residual / unit).astype(rough.dtype, copy=False), target, iterations
+            )
+            if correction is None:
+                return None
+            solution += unit * correction
+            residual = right - multiply(solution)
+            if ((norms := column_products(residual, residual)) <= 100**2 * goal).all():
+                return centre(scale * solution, self._mass)
+        return None
 
     def _factorize(self) -> Inverse:
         # Grounding one node removes the singularity. The current that it draws is then put back, in the amount
@@ -86,9 +91,32 @@ class Network(Solver):
         return right - incidence.T @ currents - self._leak * self._mass[:, None] * solution
 
 
-def _multiplier(matrix: sp.csr_array, columns: int) -> Callable[[np.ndarray], np.ndarray]:
-    if matrix.nnz * columns < _WORTH_COMPILING:
+def _conjugate_gradients(
+    matrix: sp.csr_array, residual: np.ndarray, goal: np.ndarray, iterations: int
+) -> np.ndarray | None:
+    """On all columns together, so that the matrix is read once per iteration. `residual` is used up."""
+    solution, direction, multiply = np.zeros_like(residual), residual.copy(), _multiplier(matrix, residual)
+    norms = column_products(residual, residual)
+    for _ in range(iterations):
+        if (norms <= goal).all():
+            return solution
+        image = multiply(direction)
+        length = quotient(norms * (norms > goal), column_products(direction, image))
+        residual -= np.multiply(image, length, out=image)
+        solution += np.multiply(direction, length, out=image)
+        previous, norms = norms, column_products(residual, residual)
+        direction *= quotient(norms * (norms > goal), previous)
+        direction += residual
+    return None
+
+
+def _is_large(matrix: sp.csr_array, vectors: np.ndarray) -> bool:
+    return matrix.nnz * vectors.shape[1] >= _WORTH_COMPILING
+
+
+def _multiplier(matrix: sp.csr_array, vectors: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    if not _is_large(matrix, vectors):
         return matrix.__matmul__
     from tokenwalk.chains.large_products import prefetching_product  # imports Numba
 
-    return prefetching_product(matrix, columns)
+    return prefetching_product(matrix, vectors.shape[1])

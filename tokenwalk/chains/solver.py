@@ -13,7 +13,7 @@ TOLERANCE = 1e-10
 _SMALL = 1_000
 _NARROW = 3_000
 _FACTORIZABLE = 20_000
-_QUICK_ITERATIONS = 100
+QUICK_ITERATIONS = 100
 _PATIENT_ITERATIONS = 20_000
 _COLUMNS = 16
 _REFINEMENTS = 20
@@ -49,7 +49,7 @@ class Solver:
 
     def _solve_few(self, right: np.ndarray) -> np.ndarray | None:
         if not self._direct:
-            solution = self._iterate(right, _QUICK_ITERATIONS)
+            solution = self._iterate(right, QUICK_ITERATIONS)
             if solution is None and not self._narrow:
                 solution = self._iterate(right, _PATIENT_ITERATIONS)
             if solution is not None or not (self._narrow or len(right) <= _FACTORIZABLE):

@@ -104,7 +104,7 @@ class RoughStart:
         )
 
     def _early_noise(self) -> Cause:
-        """The noise is not U until the walk has mixed and the start is left behind. A slow iterate may remember that."""
+        """The noise is not U until the walk has mixed and left the start behind, which may be remembered."""
         slow, chain = self.steps["slow"], self.neglected.noise.chain
         if len(chain.law) == 1 or (isinstance(chain, IndependentChain) and not self.moments.start.any()):
             return 0, 0.0, ""

@@ -1,5 +1,6 @@
 """Walking a Markov chain at a constant cost per step, eight trials at a time."""
 
+from itertools import chain
 from typing import Any
 
 import numba
@@ -12,7 +13,7 @@ from tokenwalk.walking.alias import alias_table
 from tokenwalk.walking.movers import TableMover
 from tokenwalk.walking.streams import next_bits
 
-_WIDTH = 8
+_WIDTH, _GROUP = 8, 32
 
 
 class TableKernel:
@@ -59,27 +60,35 @@ def _steps(_: Any, arrays: Any) -> Any:
         addresses = [array and array.data for array in inputs]
         steps, trials = cgutils.unpack_tuple(builder, out.shape)
         index = trials.type
-        in_vectors = builder.and_(trials, index(-_WIDTH))
+        lanes, table, own = Lanes(builder), addresses[:3], addresses[3:]
 
-        def emit_trials(row: Any, start: Any, stop: Any, width: int, length: int) -> None:
-            with cgutils.for_range_slice(builder, start, stop, index(width)) as (trial, _):
-                own = [builder.gep(address, [trial]) for address in (*addresses[3:], row)]
-                _emit_step(Lanes(builder), width, addresses[:3], length, own)
+        def out_at(step: Any, trial: Any) -> Any:
+            return builder.gep(out.data, [builder.add(builder.mul(step, trials), trial)])
 
+        # A short table has no latency to hide, so a few trials at a time keep their state in registers.
         is_short = builder.icmp_signed("<=", inputs[0].nitems, index(SHORT_TABLE))  # type: ignore[union-attr]
-        with cgutils.for_range(builder, steps) as step:
-            row = builder.gep(out.data, [builder.mul(step.index, trials)])
-            with builder.if_else(is_short) as branches:
-                for branch, length in zip(branches, (SHORT_TABLE, SHORT_TABLE + 1)):
-                    with branch:
-                        emit_trials(row, index(0), in_vectors, _WIDTH, length)
-            emit_trials(row, in_vectors, trials, 1, SHORT_TABLE + 1)
+        in_groups = builder.select(is_short, builder.and_(trials, index(-_GROUP)), index(0))
+        with lanes.loop(in_groups, step=_GROUP) as first:
+            firsts = [builder.add(first, index(offset)) for offset in range(0, _GROUP, _WIDTH)]
+            homes = [[lanes.at(address, trial) for address in own] for trial in firsts]
+            held = [[builder.bitcast(lanes.local(lanes.load(at, _WIDTH)), at.type) for at in home] for home in homes]
+            with lanes.loop(steps) as step:
+                for trial, places in zip(firsts, held):
+                    _emit_step(lanes, _WIDTH, table, SHORT_TABLE, [*places, out_at(step, trial)])
+            for place, home in zip(chain(*held), chain(*homes)):
+                lanes.store(lanes.load(place, _WIDTH), home)
+        in_vectors = builder.and_(trials, index(-_WIDTH))
+        with lanes.loop(steps) as step:
+            for start, stop, width in ((in_groups, in_vectors, _WIDTH), (in_vectors, trials, 1)):
+                with lanes.loop(stop, start, width) as trial:
+                    places = [*(lanes.at(address, trial) for address in own), out_at(step, trial)]
+                    _emit_step(lanes, width, table, np.inf, places)
         return context.get_dummy_value()
 
     return numba.none(arrays), generate
 
 
-def _emit_step(lanes: Lanes, width: int, table: list[Any], length: int, own: list[Any]) -> None:
+def _emit_step(lanes: Lanes, width: int, table: list[Any], length: float, own: list[Any]) -> None:
     builder = lanes.builder
     windows, agents, thresholds = table
     stream, window, agent, moves, out = own

@@ -5,9 +5,10 @@ from matplotlib.figure import Figure
 
 from tokenwalk.results.figures.style import INK, Z_95, colours, key, legend_below, literal, panels
 from tokenwalk.results.groups import MOST_SHOWN, case_title
-from tokenwalk.results.result import Result
+from tokenwalk.results.result import CaseResult, Result
 
 _REACH = 4.5
+_TRIALS_AT_ONCE = 4096
 _MOST_COVERAGES = 40
 
 
@@ -24,16 +25,16 @@ def gaussian(result: Result) -> Figure | None:
     shown, palette = found[:MOST_SHOWN], colours(case.sampler for case in result.cases)
     figure, grid = panels(len(shown), 3 if len(shown) in (3, 6, 9) else 4, (3.0, 2.2), extra=0.3)
     for axes, (case, name) in zip(grid, shown):
-        along_axis = np.einsum("tc,c->t", case[f"{name}_errors"], case[f"{name}_axis"])
-        errors = along_axis[~case["diverged"]] / np.sqrt(case[f"{name}_step_size"][-1])
         mean, variance = case[f"{name}_gaussian"]
         places = mean + np.sqrt(variance) * np.linspace(-_REACH, _REACH, 200)
         if not places[1] > places[0]:
             continue
-        counts, edges = np.histogram(errors, int(np.clip(1.5 * len(errors) ** 0.5, 9, 60)), (places[0], places[-1]))
-        axes.stairs(counts / len(errors) / np.diff(edges), edges, fill=True, color=palette[case.sampler], alpha=0.55)
+        kept = case.trials - case.diverged
+        edges = np.linspace(places[0], places[-1], 1 + int(np.clip(1.5 * kept**0.5, 9, 60)))
+        counts = _counts(case, name, edges)
+        axes.stairs(counts / kept / np.diff(edges), edges, fill=True, color=palette[case.sampler], alpha=0.55)
         axes.plot(places, np.exp(-((places - mean) ** 2) / (2 * variance)) / np.sqrt(2 * np.pi * variance), color=INK)
-        outside = f"; {len(errors) - counts.sum():,} off the axis" * bool(counts.sum() < len(errors))
+        outside = f"; {kept - counts.sum():,} off the axis" * bool(counts.sum() < kept)
         axes.set(title=literal(case_title(case), 32), xlabel=f"{name} error{outside}", yticks=[])
         axes.locator_params("x", nbins=4)
         axes.spines.left.set_visible(False)
@@ -41,6 +42,15 @@ def gaussian(result: Result) -> Figure | None:
     if len(shown) < len(found):
         figure.suptitle(f"The first {len(shown)} of {len(found):,}")
     return figure
+
+
+def _counts(case: CaseResult, name: str, edges: np.ndarray) -> np.ndarray:
+    """A histogram of the rescaled errors along the axis, a few trials at a time so that none of them is copied."""
+    axis, counts = case[f"{name}_axis"] / np.sqrt(case[f"{name}_step_size"][-1]), np.zeros(len(edges) - 1, dtype=int)
+    for first in range(0, case.trials, _TRIALS_AT_ONCE):
+        some = slice(first, first + _TRIALS_AT_ONCE)
+        counts += np.histogram(case[f"{name}_errors"][some][~case["diverged"][some]] @ axis, edges)[0]
+    return counts
 
 
 def coverage(result: Result) -> Figure | None:
