@@ -6,9 +6,11 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from setups import TUMOURS, karate_walk, long_run_covariance, on_karate, sigmoid, tumours
+from setups import TUMOURS, assert_estimate_agrees, karate_walk, long_run_covariance, on_karate, sigmoid, tumours
+from sklearn.datasets import load_breast_cancer
 
 import tokenwalk as tw
+from tokenwalk.study import Study
 from tokenwalk.theory.loewner import compare
 
 
@@ -104,6 +106,30 @@ def test_a_repeated_feature_gets_an_explanation_and_the_root_that_trials_reach()
     assert case.slow.limit is None
     assert "singular" in case.slow.note
     assert case["root"][0] == pytest.approx(case["root"][1], abs=1e-6)
+
+
+@pytest.mark.parametrize("optimizer", ["momentum", "averaged", "sgd"])
+@pytest.mark.parametrize(("l2", "start"), [(1, 1), (1e-2, 0), (1e-4, 0), (1e-6, -5)])
+def test_the_root_is_found_on_unscaled_data_from_anywhere(optimizer, l2, start):
+    features, labels = load_breast_cancer(return_X_y=True)
+    experiment = on_karate(
+        {"name": optimizer, "start": {"slow": start}}, problem={"name": "logistic", "l2": l2}, data=(features, labels)
+    )
+    root = Study("test", experiment.specifications, experiment.base).cases[0].setting.root[:30]
+    chances = sigmoid(features @ root)
+    hessian = features.T * chances * (1 - chances) @ features / 569 + l2 * np.eye(30)
+    newton_step = np.linalg.solve(hessian, features.T @ (chances - labels) / 569 + l2 * root)
+    assert np.linalg.norm(newton_step) < 1e-7 * np.linalg.norm(root)
+
+
+def test_a_self_repellent_walk_has_a_limit_only_where_trials_reach_it():
+    sweep = {"optimizer.slow.power": [1, 0.8]}
+    data = TUMOURS | {"rows": 68}
+    gaining, fading = on_karate("momentum", {"name": "srrw", "alpha": 5}, data=data, sweep=sweep).run(trials=160).cases
+    assert_estimate_agrees(gaining.slow, gaining.slow.limit)
+    assert_estimate_agrees(gaining.fast, gaining.fast.limit)
+    assert fading.slow.limit is None
+    assert "still feels the repulsion" in fading.slow.note
 
 
 def test_past_the_dense_limit_a_run_still_finds_the_root_and_converges():

@@ -26,6 +26,11 @@ class VisitFeedback:
     def __init__(self, base: ReversibleChain, alpha: float) -> None:
         self._law, self._flow, self._alpha = base.law, base.flow, alpha
 
+    @property
+    def strength(self) -> float:
+        """At step n the counts push back at a rate of at most this over n."""
+        return 1 + 2 * self._alpha
+
     def covariance(self, values: np.ndarray) -> np.ndarray | None:
         """lim n · Cov of the mean of values[X_1], ..., values[X_n]."""
         if self._modes is None:

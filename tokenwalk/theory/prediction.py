@@ -25,6 +25,11 @@ from tokenwalk.theory.rough_start import Pilot
 from tokenwalk.theory.stability import VisitRates
 
 _BIAS = 1e-7
+_FELT_REPULSION = 0.1
+_STILL_REPELLED = (
+    "No limit: with a step power below 1 the iterate ends up seeing plain mh, but at this run length it still feels "
+    "the repulsion, so that limit would mislead. See the estimate."
+)
 _SELF_REPELLENT = (
     "No forecast: the walk repels itself from visit counts that settle at rate 1/n, so its memory outlasts the "
     "iterates', and it nears its limit only slowly."
@@ -76,6 +81,11 @@ def predict(dynamics: Dynamics, chain: Chain, forecaster: Forecaster, visits: Vi
     forecasts: dict[str, Forecast | str] = dict.fromkeys(names, _SELF_REPELLENT)
     if not chain.feedback:
         forecasts = forecaster.forecast(noise, covariance, visits, pilot)
+    elif not reason:
+        for name, step in steps.items():
+            memory = 1 / (step.at(forecaster.total) * linear.slowest(name))
+            if step.decay < 1 and memory * chain.feedback.strength / forecaster.total > _FELT_REPULSION:
+                found[name] = _STILL_REPELLED
     return Prediction(found, forecasts, matrices | {"U": covariance.matrix}, covariance.note)
 
 
