@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from recipes import MATRIX, follow, recipes
 
 from tokenwalk.expressions.derivatives import directional, gradient
 from tokenwalk.expressions.evaluation import evaluate
@@ -14,34 +15,7 @@ from tokenwalk.expressions.rows import terms
 from tokenwalk.expressions.tracing import trace
 from tokenwalk.expressions.value import flatten, ordered, unflatten, variable
 
-MATRIX = np.random.default_rng(0).standard_normal((3, 3))
-# Each takes two vectors of length 3 to another.
-OPERATIONS = [
-    lambda a, b: a + b,
-    lambda a, b: a - 2 * b,
-    lambda a, b: a * b,
-    lambda a, b: a / (2 + b**2),
-    lambda a, b: -a * (a @ b),
-    lambda a, b: np.exp(np.sin(a)) - np.cos(b),
-    lambda a, b: np.log(1 + a * a) * np.tanh(b),
-    lambda a, b: np.sqrt(1 + a**2) + b.sum(),
-    lambda a, b: (1 + a * a) ** np.sin(b),
-    lambda a, b: MATRIX @ a + b @ MATRIX,
-    lambda a, b: np.array([a[2], b[0] * a[1], 1.0]) + 0 * b,
-    lambda a, b: np.concatenate([a[1:], b[:1]]),
-    lambda a, b: np.logaddexp(a, b) + a[0],
-    lambda a, b: np.where(a > 0.123, b, a * b) + np.abs(b - 0.321),
-    lambda a, b: np.clip(a, -0.4, 0.6) * np.linalg.norm(b + 5),
-]
-recipes = st.lists(st.tuples(st.sampled_from(OPERATIONS), st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=5)
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
-
-
-def follow(recipe, x, y):
-    made = [x, y]
-    for operation, first, second in recipe:
-        made.append(operation(made[first % len(made)], made[second % len(made)]) * 0.5 + 0.1 * x)
-    return made[-1]
 
 
 def value_of(expression, **variables):
