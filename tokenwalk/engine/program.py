@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tokenwalk.dynamics import TIMESCALES, Dynamics
-from tokenwalk.expressions.rows import AGENT, OWN_ROWS, average, terms
+from tokenwalk.expressions.rows import AGENT, OWN_ROWS, as_sampled, terms
 from tokenwalk.expressions.tracing import Opaque
 from tokenwalk.expressions.value import Table, Value, constant, flatten, node, rewrite, unflatten, variable
 from tokenwalk.optimizers.base import Projection
@@ -70,10 +70,6 @@ def uniform(stream: str, slot: Value | None = None, width: int = 1) -> Value:
     return node("uniform", (constant(0) if slot is None else slot,), stream, width)
 
 
-def _per_agent(numbers: np.ndarray) -> Value:
-    return constant(numbers[0]) if (numbers == numbers[0]).all() else Table(numbers)[AGENT]
-
-
 def one_update(dynamics: Dynamics, projection: Projection) -> Program:
     directions = _sampled_directions(dynamics)
     updates: dict[Value, Value] = {}
@@ -109,19 +105,19 @@ def _with_controlled_chain(updates: dict[Value, Value], transitions: Value) -> d
     """The updates, with the agent drawn inside the kernel by the present iterates."""
     (law,) = rewrite([transitions], lambda value: CHAIN_STATE if value is AGENT else None)
     passed = np.tri(law.width - 1, law.width) @ law < uniform("chain")
-    agent = passed.sum() if law.width > 1 else constant(0)
+    agent = passed.sum()
     moved = rewrite(updates.values(), lambda value: agent if value is AGENT else None)
     return dict(zip(updates, moved)) | {CHAIN_STATE: agent}
 
 
 def _spell_out_visits(dynamics: Dynamics) -> list[Value]:
     one_each = dynamics.row_count == dynamics.agents
-    held = _per_agent(dynamics.counts)
+    held = _one_lookup(Table(dynamics.counts)[AGENT])
     first = AGENT if one_each else Table(dynamics.offsets)[AGENT]
     count = constant(dynamics.rows_drawn) if dynamics.rows_drawn else held
     slot = constant(0) if count.is_constant(1) else SLOT
     own_row = first + (np.floor(uniform("batch", slot) * held) if dynamics.rows_drawn else slot)
-    # A table even where it is level, so that all samplers share one kernel.
+    # Where agents hold several rows, even level weights stay a table, so that all samplers share one kernel.
     weight = constant(1) if one_each and (dynamics.weights == 1).all() else Table(dynamics.weights)[AGENT]
 
     def spell_out(value: Value) -> Value | None:
@@ -131,9 +127,7 @@ def _spell_out_visits(dynamics: Dynamics) -> list[Value]:
             )
         if value.op == "lookup" and value.width == 1:
             return _one_lookup(value)
-        if value.op == "visit":
-            return weight * average(value.args[0], OWN_ROWS) if value.data == OWN_ROWS else value.args[0]
-        return None
+        return as_sampled(value, weight) if value.op == "visit" else None
 
     def as_total(value: Value) -> Value | None:
         return node("total", (*value.args, count), OWN_ROWS, value.width) * (1 / count) if value.op == "mean" else None

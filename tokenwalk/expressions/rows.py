@@ -78,6 +78,11 @@ def average(per_row: Value, rows: Rows) -> Value:
     return spread(result, per_row.width)
 
 
+def as_sampled(visit: Value, weight: Value) -> Value:
+    """What one step sees of a visit: the weighted mean over its agent's rows, or the one row that it draws from all."""
+    return weight * average(visit.args[0], OWN_ROWS) if visit.data == OWN_ROWS else visit.args[0]
+
+
 def linear_in_visits(outputs: Iterable[Value]) -> bool:
     """Is the expectation of `outputs` their value at the visits' expectations? Independent draws may multiply."""
     sources: dict[Value, frozenset[Hashable]] = {}

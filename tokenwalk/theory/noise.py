@@ -8,7 +8,7 @@ import numpy as np
 from tokenwalk.chains.base import Chain, Covariance
 from tokenwalk.dynamics import Dynamics
 from tokenwalk.expressions.evaluation import Visits, evaluate
-from tokenwalk.expressions.rows import AGENT, OWN_ROWS, average
+from tokenwalk.expressions.rows import AGENT, OWN_ROWS, as_sampled
 from tokenwalk.expressions.value import Table, Value, node, rewrite
 from tokenwalk.theory.mean_field import CELLS_AT_ONCE, per_visit
 
@@ -83,17 +83,19 @@ class Noise:
             total += deviations.T @ ((self.chain.law / dynamics.counts)[agents, None] * deviations)
         return total
 
-    def _by_drawing(self, random: np.random.Generator) -> np.ndarray:
+    @cached_property
+    def _drawn_directions(self) -> list[Value]:
         dynamics, weight = self.dynamics, Table(self.dynamics.weights)[AGENT]
 
         def draw(value: Value) -> Value | None:
             if value.op == "row" and value.data != OWN_ROWS:
                 return np.floor(node("uniform", (), value.data) * dynamics.row_count)
-            if value.op == "visit":
-                return weight * average(value.args[0], OWN_ROWS) if value.data == OWN_ROWS else value.args[0]
-            return None
+            return as_sampled(value, weight) if value.op == "visit" else None
 
-        directions, total = rewrite(dynamics.rule.directions, draw), np.zeros((len(self.root),) * 2)
+        return rewrite(dynamics.rule.directions, draw)
+
+    def _by_drawing(self, random: np.random.Generator) -> np.ndarray:
+        dynamics, directions, total = self.dynamics, self._drawn_directions, np.zeros((len(self.root),) * 2)
         visited = random.choice(dynamics.agents, _DRAWS, p=self.chain.law)
         cells = _DRAWS * (dynamics.rows_drawn or int(dynamics.counts.mean())) * len(self.root)
         for agents in np.array_split(visited, min(_DRAWS, 1 + cells // CELLS_AT_ONCE)):
