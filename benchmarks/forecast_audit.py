@@ -1,14 +1,16 @@
 """How often `predict` gives a slow forecast on random experiments, and how often trials show it to be wrong.
 
-    python benchmarks/forecast_audit.py [--wide] [first seed] [last seed]
+    python benchmarks/forecast_audit.py [--wide | --real] [first seed] [last seed]
 
 The plain audit varies the graph, the data, three optimizers and seven walks. The wide one has other graphs, walks,
-problems and rules, and adds batches, local steps, tokens and failures.
+problems and rules, and adds batches, local steps, tokens and failures. The real one has the bundled data sets, weighted
+graphs, classes, games and nested problems, far starts, and steps that are slow to forget.
 """
 
 import argparse
 import logging
 from collections import Counter
+from functools import partial
 from unittest.mock import patch
 
 import networkx as nx
@@ -74,6 +76,44 @@ def experiment(seed, wide=False):
     return tw.Experiment(graph=graph, data=data, problem=problem, optimizer=optimizer, samplers=[sampler], steps=steps)
 
 
+def real_experiment(seed):
+    random = np.random.default_rng([seed, 2])
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    graph = pick(
+        {"source": "karate"},
+        {"source": "karate", "weighted": True},
+        {"source": nx.convert_node_labels_to_integers(nx.florentine_families_graph())},
+        {"source": nx.random_regular_graph(3, 24, seed=seed)},
+        {"source": nx.hypercube_graph(5)},
+    )
+    source, problem, rules = pick(
+        ("breast-cancer", "logistic", ["sgd", "momentum", "averaged"]),
+        ("breast-cancer", "logistic", ["sgd", "momentum", "averaged"]),
+        ("diabetes", "least-squares", ["sgd", "momentum", "averaged"]),
+        ("iris", "softmax", ["sgd", "momentum"]),
+        ("wine", "softmax", ["sgd", "momentum"]),
+        ("quadratic-game", "quadratic-game", ["sgda"]),
+        ("breast-cancer", "penalty-tuning", ["bilevel"]),
+    )
+    data, optimizer = {"source": source, "rows": 136, "seed": seed}, {"name": pick(*rules)}
+    if problem not in ("quadratic-game", "penalty-tuning"):
+        data |= {"standardize": True, "partition": pick("random", "sorted")}
+        problem = {"name": problem, "l2": pick(1, 1, 0.1, 0.01)}
+        optimizer |= pick({}, {}, {"batch": 2}, {"start": {"slow": 0.5}})
+        if optimizer["name"] != "averaged":
+            optimizer |= pick({}, {}, {"slow": {"scale": pick(0.6, 2) / problem["l2"], "offset": 100 / problem["l2"]}})
+    sampler = {"name": pick("srw", "nbrw", "mh", "iid", "shuffled-walk", "rotor", "shuffle", "reshuffle", "tour")}
+    if sampler["name"] == "tour":
+        graph.pop("weighted", None)
+    if sampler["name"] in ("srw", "nbrw", "shuffled-walk") and graph["source"] == "karate":
+        sampler |= pick({}, {"start": 11})
+    steps = pick(2000, 20_000, 100_000)
+    return tw.Experiment(graph=graph, data=data, problem=problem, optimizer=optimizer, samplers=[sampler], steps=steps)
+
+
 def predicted(study):
     """Whether the forecast is given, and its value even if it is withheld."""
     found, forecast = [], Forecaster.forecast
@@ -101,11 +141,12 @@ def audit(study, trials=512):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--wide", action="store_true")
+    parser.add_argument("--wide", action="store_const", dest="family", const=partial(experiment, wide=True))
+    parser.add_argument("--real", action="store_const", dest="family", const=real_experiment)
     parser.add_argument("seeds", nargs="*", type=int, default=[0, 150])
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    verdicts = {seed: audit(experiment(seed, options.wide)) for seed in range(*options.seeds)}
+    verdicts = {seed: audit((options.family or experiment)(seed)) for seed in range(*options.seeds)}
     counts = Counter(verdicts.values())
     print(f"given {counts['right'] + counts['wrong']} of {len(verdicts)}")
     print(f"wrong {counts['wrong']}", [seed for seed, found in verdicts.items() if found == "wrong"])

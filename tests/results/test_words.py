@@ -52,9 +52,12 @@ def test_overlapping_intervals_are_undecided(experiment):
     assert about("lazy", result).startswith("lazy against srw is undecided")
 
 
-def test_zero_limits_are_not_ranked_and_trials_only_compare_totals(experiment):
+def test_zero_limits_without_forecasts_are_not_ranked_and_trials_only_compare_totals(experiment):
     zeros = experiment(samplers=["shuffle", "shuffled-walk"])
-    assert "zero, so only a run can rank them" in answer(zeros.predict())[0]
+    predicted = zeros.predict()
+    assert "shuffle has the lowest forecast" in answer(predicted)[0]
+    predicted.case("shuffle").slow.forecast = None
+    assert "zero, so only a run can rank them" in answer(predicted)[0]
     result = zeros.run()
     assert Pairs(result).measured(*result.cases) == "lower in total"
 

@@ -163,11 +163,11 @@ def test_a_bias_of_the_order_of_the_fast_step_is_added():
     assert case.slow.estimate > step_by_step(case, case["U"])[0] + 4 * case.slow.stderr
 
 
-def test_remembered_noise_from_far_off_gives_no_forecast():
+def test_remembered_noise_from_far_off_is_that_along_the_path():
     changes = {"optimizer.slow.scale": 0.3, "run.samplers": "iid", "run.steps": 10_000}
     experiment = tw.Experiment.from_file("momentum-karate", changes)
     predicted, case = experiment.predict().case(), experiment.run(trials=128).case()
-    assert predicted.slow.forecast is None
+    assert_estimate_agrees(case.slow, predicted.slow.forecast)
     assert abs(step_by_step(case, case["U"])[0] - case.slow.estimate) > 4 * case.slow.stderr
 
 
@@ -177,16 +177,24 @@ def test_constant_steps_on_two_timescales_meet_their_forecast():
     assert_estimate_agrees(case.slow)
 
 
-def test_a_walk_with_memory_has_such_a_bias_too():
+def averaged_round_a_ring(agents):
     optimizer = {"name": "averaged", "batch": 1, "fast": {"power": 0.501, "offset": 300}}
     data = {"source": "diabetes", "standardize": True, "partition": "sorted"}
-    graph = {"source": "cycle", "n": 60}
-    experiment = tw.Experiment(
-        graph=graph, data=data, problem="least-squares", optimizer=optimizer, samplers="shuffled-walk"
+    graph = {"source": "cycle", "n": agents}
+    return tw.Experiment(
+        graph=graph, data=data, problem="least-squares", optimizer=optimizer, samplers="shuffled-walk", steps=20_000
     )
-    predicted, case = experiment.predict(steps=20_000).case(), experiment.run(steps=20_000).case()
+
+
+def test_a_walk_with_memory_has_such_a_bias_too():
+    experiment = averaged_round_a_ring(12)
+    predicted, case = experiment.predict().case(), experiment.run().case()
     assert_estimate_agrees(case.slow, predicted.slow.forecast)
     assert case.slow.estimate > step_by_step(case, case["U"])[0] + 4 * case.slow.stderr
+
+
+def test_a_bias_from_rounds_that_outlast_the_fast_iterates_memory_gives_no_forecast():
+    assert "leave a bias" in averaged_round_a_ring(60).predict().case().slow.note
 
 
 def test_noise_that_strands_trials_gives_no_forecast():
@@ -230,7 +238,56 @@ def test_walks_whose_limit_is_zero_meet_their_forecasts_early_in_a_round():
     for predicted, case in zip(experiment.predict().cases, experiment.run(trials=256).cases):
         assert predicted.slow.limit == 0
         assert predicted.slow.forecast == pytest.approx(case.slow.estimate, rel=0.15), case.label
-        assert (predicted.slow.forecast_stderr is None) == (case.label == "shuffle")
+        assert predicted.slow.forecast_stderr < predicted.slow.forecast / 20
+
+
+def test_each_sampler_of_the_demo_meets_its_forecast():
+    experiment = tw.Experiment.from_file("demo")
+    predicted, measured = experiment.predict().cases, experiment.run().cases
+    assert len(predicted) == 5
+    for before, after in zip(predicted, measured):
+        allowed = max(after.slow.estimate / 10, 3 * after.slow.stderr)
+        assert before.slow.forecast == pytest.approx(after.slow.estimate, abs=allowed), before.label
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "sampler"),
+    [
+        ({"tokens": 3}, "reshuffle"),
+        ({}, {"name": "shuffled-walk", "start": 11}),
+        ({}, {"name": "tour", "local_steps": 3}),
+    ],
+)
+def test_rounds_meet_their_forecasts_with_tokens_a_start_or_local_steps(optimizer, sampler):
+    experiment = on_karate({"name": "sgd", "step": 0.0005} | optimizer, sampler, steps=20_011, trials=512)
+    predicted = experiment.predict().case().slow
+    assert predicted.forecast == pytest.approx(experiment.run().case().slow.estimate, rel=0.12)
+
+
+def test_a_walk_round_a_ring_has_the_error_of_its_two_directions_from_each_start():
+    values, steps, step = np.random.default_rng(0).standard_normal(12), 5003, {"scale": 2, "power": 1, "offset": 5}
+    experiment = tw.Experiment(
+        graph=nx.cycle_graph(12),
+        data={"source": (np.ones((12, 1)), values), "partition": "contiguous"},
+        problem={"name": "least-squares", "l2": 0},
+        optimizer={"name": "sgd", "slow": step},
+        samplers="nbrw",
+    )
+    sizes, models = 2 / (np.arange(1, steps + 1) + 5), np.zeros((2, 12))
+    for update, size in enumerate(sizes):
+        models -= size * (models - values[np.add.outer([update, -update], range(12)) % 12])
+    slow = experiment.predict(steps=steps).case().slow
+    assert slow.limit == 0
+    assert slow.forecast == pytest.approx(
+        ((models - values.mean()) ** 2).mean() / sizes[-1], abs=4 * slow.forecast_stderr
+    )
+
+
+def test_rounding_does_not_swamp_a_zero_limit_in_a_long_run():
+    experiment = tw.Experiment.from_file("demo", {"run.samplers": "shuffle"})
+    short, long = (experiment.predict(steps=34 * rounds + 9).case().slow for rounds in (30_000, 3_000_000))
+    # The error is at most a multiple of the step, so its square over the step falls at least as the step does.
+    assert 0 < long.forecast < short.forecast / 100
 
 
 def test_a_simulated_memory_follows_the_seed():

@@ -66,9 +66,21 @@ def test_limits(name):
 def test_gtd_ring():
     result = tw.Experiment.from_file("gtd-ring").predict()
     assert figures(result, "limit") == pytest.approx(np.full((2, 2), 0.125), rel=1e-6)
-    expected = np.array([(0.1835427457, 0.127075406), (0.2144029038, 0.1168037146)])
-    # The reference leaves out the bias and the states' own Jacobians, which add up to a hundredth.
-    assert figures(result, "forecast") == pytest.approx(1.005 * expected, rel=0.01)
+    # The reference is of the linearised rule under white noise, with no bias and no states' own Jacobians.
+    for case, expected in zip(result.cases, [(0.1835427457, 0.127075406), (0.2144029038, 0.1168037146)]):
+        linearised = linearised_under_white_noise(case).predict(steps=case.steps).case()
+        assert (linearised.slow.forecast, linearised.fast.forecast) == pytest.approx(expected, rel=0.002)
+
+
+def linearised_under_white_noise(case):
+    (q11, q12), (q21, q22) = case["Q"].tolist()
+    recursion = tw.Recursion(
+        lambda slow, fast, _: q11 * slow + q12 * fast,
+        lambda slow, fast, _: q21 * slow + q22 * fast,
+        start=dict(zip(("slow", "fast"), (-case["root"]).tolist())),
+        **case.step_sizes,
+    )
+    return tw.Experiment(optimizer=recursion, samplers=tw.Noise(case["U"]))
 
 
 def test_the_rings_other_value_function_has_the_same_limit():

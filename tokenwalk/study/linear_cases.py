@@ -96,11 +96,7 @@ def linear_cases(cases: list[Case]) -> dict[Case, LinearCase]:
 
 
 def _forecast(moments: ExactMoments, block: slice, step: float) -> Forecast:
-    """The squared mean is shared between the bias, which is where the mean settles, and the rest, the start's."""
+    """The bias is where the mean settles, and the rest of the mean is the start's."""
     (mean, bias), curve = moments.means[-2:, block] / np.sqrt(step), moments.mse(block)[:-1] / step
-    variances, axes = np.linalg.eigh(moments.covariances[-2, block, block] / step)
-    squared, left = float(mean @ mean), float((mean - bias) @ (mean - bias))
-    start = squared * left / (left + float(bias @ bias) or 1)
-    parts = {"start": start, "noise": max(float(curve[-1]) - squared, 0.0), "bias": squared - start}
-    axis = axes[:, -1]
-    return Forecast(moments.steps, curve, axis, float(axis @ mean), max(float(variances[-1]), 0.0), None, parts)
+    spectrum = np.linalg.eigh(moments.covariances[-2, block, block] / step)
+    return Forecast(moments.steps, curve, spectrum, mean - bias, bias)

@@ -1,68 +1,60 @@
 """A walk's memory, as a sum of exponentials: the directions k steps apart have covariance Σ_j A_j pole_j^k."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tokenwalk.theory.noise import VisitNoise
-from tokenwalk.walks.chains.base import REPLICATES
+from tokenwalk.theory.propagation import Propagator
 
 _RATIO_OF_RATES = 3.0
 _UNFELT, _UNFELT_IF_SIMULATED = 0.003, 0.03
 
 
-@dataclass(frozen=True, eq=False)
+class NoForecast(Exception):
+    pass
+
+
 class Memory:
-    """The `amounts` A_j give the true U at each of `discounts`, from 0 to 1. There it is `covariances`.
+    """The `amounts` A_j give the true U at each of `discounts`, from 0 to 1. There its traces are `levels`.
 
     `pasts[j]` is pole j's part in the mean of earlier directions, at each `visited` agent of the noise. Unless it is
     `solved` for, it is the multiple of that agent's own directions that has the right covariance with them.
     """
 
-    poles: np.ndarray
-    amounts: np.ndarray
-    replicates: list[np.ndarray]
-    discounts: np.ndarray
-    covariances: np.ndarray
-    pasts: np.ndarray
-    solved: bool
+    def __init__(self, noise: VisitNoise, propagator: Propagator) -> None:
+        self.poles, self.discounts = _choose_poles(noise, propagator)
+        found, (pasts, solved) = map(noise.covariance, self.discounts), zip(*map(noise.past, self.discounts))
+        matrices, replicates = zip(*((one.matrix, one.replicates) for one in found))
+        sums = 1 / (1 - np.outer(self.discounts, self.poles))
+        fit = np.linalg.inv(2 * sums - 1)
+        self.amounts, self.levels = np.tensordot(fit, matrices, 1), np.trace(matrices, axis1=1, axis2=2)
+        self.replicates = [
+            np.tensordot(fit, [own[which] if own else matrix for own, matrix in zip(replicates, matrices)], 1)
+            for which in range(max(map(len, replicates)))
+        ]
+        self.pasts, self.sums, self.solved = np.tensordot(np.linalg.inv(sums), pasts, 1), pasts[-1], solved[-1]
+        self.shares = fit @ self.levels / (self.levels[0] + 1e-300)
 
-    def felt(self, forgetting: float) -> np.ndarray:
-        """Each U that is felt by errors which forget about this share a step, or more."""
-        return self.covariances[: 1 + np.searchsorted(self.discounts, 1 - min(forgetting, 1))]
-
-
-def remember(noise: VisitNoise, slowest: float, fastest: float, coarse: bool) -> Memory | str:
-    """For errors that forget between these shares of themselves a step. A `coarse` one has no quicker poles."""
-    try:
-        poles, discounts = _choose_poles(noise, slowest, fastest, coarse)
-    except _Unknown as lack:
-        return str(lack)
-    found = [(noise.covariance(discount), *noise.past(discount)) for discount in discounts]
-    covariances, sums = np.array([one.matrix for one, _, _ in found]), 1 / (1 - np.outer(discounts, poles))
-    fit = np.linalg.inv(2 * sums - 1)
-    replicates = [
-        np.tensordot(fit, [one.replicates[which] if one.replicates else one.matrix for one, _, _ in found], 1)
-        for which in range(REPLICATES * any(one.replicates for one, _, _ in found))
-    ]
-    pasts = np.tensordot(np.linalg.inv(sums), [past for _, past, _ in found], 1)
-    return Memory(poles, np.tensordot(fit, covariances, 1), replicates, discounts, covariances, pasts, found[-1][2])
+    def persistence(self, forgetting: np.ndarray) -> np.ndarray:
+        """How many steps are worth one independent visit, to errors that forget these shares of themselves a step."""
+        return np.interp(1 - forgetting, self.discounts, (self.levels + 1e-300) / (self.levels[0] + 1e-300))
 
 
-class _Unknown(Exception):
-    pass
-
-
-def _choose_poles(noise: VisitNoise, slowest: float, fastest: float, coarse: bool) -> tuple[np.ndarray, np.ndarray]:
+def _choose_poles(noise: VisitNoise, propagator: Propagator) -> tuple[np.ndarray, np.ndarray]:
     """A pole at each discount, as far as the memory reaches or the errors feel it, and some where it changes most.
 
     Slower ones would ripple between the discounts. Where U is zero, what settles is U(λ) / (1 − λ).
     """
-    zero, long_run = noise.chain.exact_zero, noise.covariance()
+    zero, long_run, total = noise.chain.exact_zero, noise.covariance(), propagator.total
+    forgets = np.concatenate(
+        [step.at(total) * propagator.linear.rates[name] for name, step in propagator.steps.items()]
+    )
+    slowest, fastest = np.clip([np.abs(forgets).min(), np.abs(forgets).max()], 1 / total, 1)
+    # Large systems make do without poles that are quicker than they are.
+    quickest = fastest * _RATIO_OF_RATES if propagator.is_large and not zero else 1
 
     def level(rate: float) -> np.ndarray:
         if (covariance := noise.covariance(1 - rate)).matrix is None:
-            raise _Unknown(covariance.note)
+            raise NoForecast(covariance.note)
         return (covariance.matrix - noise.within_visits) / rate if zero else covariance.matrix
 
     def has_settled(rate: float) -> bool:
@@ -74,7 +66,7 @@ def _choose_poles(noise: VisitNoise, slowest: float, fastest: float, coarse: boo
     last, rates = level(ends[0]), [1.0]
     if zero or not (fastest * long_run.sensitivity <= _UNFELT * np.trace(last) or has_settled(fastest)):
         while rates[-1] > slowest and not has_settled(rates[-1]):
-            rates.append(min(rates[-1] / _RATIO_OF_RATES, fastest * _RATIO_OF_RATES if coarse and not zero else 1))
+            rates.append(min(rates[-1] / _RATIO_OF_RATES, quickest))
     levels = np.array([level(rate) for rate in [*rates, ends[0]]])
     steepest = rates[np.linalg.norm(np.diff(levels, axis=0), axis=(1, 2)).argmax()]
     return 1 - np.array([*rates, steepest * 0.5, *[0.7] * zero]), 1 - np.array([*rates, *ends])

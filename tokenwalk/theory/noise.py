@@ -25,12 +25,16 @@ class VisitNoise:
     def __init__(self, dynamics: Dynamics, chain: Chain, root: Root, seed: int = 0) -> None:
         self.dynamics, self.chain, self.root, self.seed = dynamics, chain.seeded(seed), root.point, seed
         self.visits, self._roots = per_visit(dynamics), root
-        values = self._roots.from_nearest(self.visits.by_agent(self.root, np.arange(dynamics.agents)))
+        values = self.away(0 * self.root)
         self.size = float(np.sqrt(chain.law @ np.einsum("ij,ij->i", values, values)))
         # Half the columns are constant for most rules, and need no solve.
         self.varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
         self.values, self._constants = values[:, self.varying], values[0].copy()
         self._discounted: dict[float, Covariance] = {}
+
+    def away(self, error: np.ndarray) -> np.ndarray:
+        """The mean directions of a visit to each agent, this far from the root."""
+        return self._roots.from_nearest(self.visits.by_agent(self.root + error, np.arange(self.dynamics.agents)))
 
     def covariance(self, discount: float = 1.0) -> Covariance:
         """U, with replicates if any part of it was simulated. Any `sums` are at the `visited` agents."""

@@ -27,7 +27,7 @@ class Propagator:
         self.axes = _shared_axes(linear)
         widths = [block.stop - block.start if self.axes is None else 1 for block in linear.blocks.values()]
         self.timescale = np.repeat(np.arange(len(widths)), widths)
-        self.size = len(self.timescale)
+        self.size, self.jacobian = len(self.timescale), self.split(linear.jacobian)
         self.is_large = self.size > _LARGE
         ends, share = [0], _BLOCKS_PER_DOUBLING_IF_LARGE if self.is_large else _BLOCKS_PER_DOUBLING
         # The blocks shrink again towards the last step.
@@ -83,13 +83,9 @@ class Propagator:
                 for step in self.steps.values()
             ]
             gain = now[..., None] ** (2 - power)
-            change = gain * self._jacobian * before[..., None, :] ** power
+            change = gain * self.jacobian * before[..., None, :] ** power
             change += one * np.array(growth)[self.timescale].T[:, None, None]
             yield length.bit_length() - 1, change, gain
-
-    @cached_property
-    def _jacobian(self) -> np.ndarray:
-        return self.split(self.linear.jacobian)
 
     @cached_property
     def _responses(self) -> list[tuple[np.ndarray, ...]]:
@@ -117,34 +113,30 @@ class Propagator:
     @cached_property
     def onward(self) -> np.ndarray:
         """What multiplies an error at each end, by the last step."""
-        products = [np.broadcast_to(np.eye(self.size), self._jacobian.shape)]
+        products = [np.broadcast_to(np.eye(self.size), self.jacobian.shape)]
         for factor in self.factors[::-1]:
             products.append(self._times(products[-1], factor))
         return np.array(products[::-1])
 
-    def covariances(
-        self, poles: np.ndarray, amounts: np.ndarray, loudness: np.ndarray | float = 1.0, cancels: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Under noise whose covariance at lag k is Σ amounts × poles^k. The amounts are split, and times a `loudness`
-        that is indexed [block, pole].
+    def covariances(self, amounts: np.ndarray, poles: np.ndarray, cancels: bool = False) -> tuple[np.ndarray, ...]:
+        """Under noise whose covariance at lag k is Σ amounts × poles^k. The split amounts may differ by block.
 
         Also gives the echoes at each end: the error's covariance with the next noise is Σ echoes × amounts.
         Noise that `cancels` would not, across a jump in its weight, so then errors are divided by the whole step size.
         """
         times, lasts = self._times, np.flatnonzero(poles)
-        identity = np.broadcast_to(np.eye(self.size), self._jacobian.shape)
-        sizes = np.sqrt(loudness * np.ones((len(self.ends) - 1, len(poles))))[..., None, None, None]
-        covariances, echoes = [np.zeros_like(amounts[0])], np.zeros((len(self.ends), *amounts.shape))
+        identity = np.broadcast_to(np.eye(self.size), self.jacobian.shape)
+        amounts = np.broadcast_to(amounts, (len(self.ends) - 1, len(poles), *identity.shape))
+        covariances, echoes = [0 * identity], np.zeros((len(self.ends), *amounts.shape[1:]))
 
         def carried(covariance: np.ndarray, echo: np.ndarray, factor: np.ndarray, response: np.ndarray) -> np.ndarray:
             half = times(factor, times(covariance, factor.mT) / 2 + times(echo, response.mT).sum(axis=-4))
             return half + half.mT
 
         for doublings, change, gain in self._single_steps(1 + cancels):
-            size, fading = sizes[len(covariances) - 1 :][: len(change)], poles[lasts, None, None, None]
-            added = gain * (size**2 * amounts).sum(axis=1) * gain.mT
-            loud = size[:, lasts] * gain[:, None]
-            response, echo = loud * amounts[lasts].mT, loud * fading * identity
+            own, fading = amounts[len(covariances) - 1 :][: len(change)], poles[lasts, None, None, None]
+            added = gain * own.sum(axis=1) * gain.mT
+            response, echo = gain[:, None] * own[:, lasts].mT, gain[:, None] * fading * identity
             for _ in range(doublings):
                 factor, live = change + identity, np.flatnonzero(fading)
                 added = added + carried(added, echo, factor, response)
@@ -158,6 +150,12 @@ class Propagator:
         back = self.roots**cancels
         echoes *= back[:, None]
         return back * covariances * back.mT, echoes
+
+    def white(self, amounts: np.ndarray) -> np.ndarray:
+        """The covariances under noise with no memory. Its amounts may differ by end."""
+        amounts = np.broadcast_to(amounts, (len(self.ends), *self.jacobian.shape))
+        by_block = amounts[:-1] + np.diff(amounts, axis=0) / 2 * (np.diff(self.ends) > 1)[:, None, None, None]
+        return self.covariances(by_block[:, None], np.zeros(1))[0]
 
 
 def _shared_axes(linear: Linearisation) -> np.ndarray | None:

@@ -1,57 +1,68 @@
 """The linear error under a walk that deals its visits in rounds, and so is not stationary.
 
-Summed by parts, the error needs only the noise's running sum, which is bounded, and that sum's mean over each block.
+Summed by parts, the error needs only the counts of visits, whose surplus is bounded, and their mean over each block.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from tokenwalk.theory.descent import Descent
 from tokenwalk.theory.memory import Memory
 from tokenwalk.theory.noise import VisitNoise
 from tokenwalk.theory.propagation import Propagator
+from tokenwalk.walks.chains.shortened import ShortenedWalks
 from tokenwalk.walks.movers.descriptions import Mover
 
-_KEPT_OVER_A_BLOCK = 0.7
+_WAYPOINTS = 12
+_MOST_FORGOTTEN = 0.35
 
 
-@dataclass(frozen=True, eq=False)
-class Rounds:
-    """`variances` has each simulated walk's part. Unless `in_step`, the walks end elsewhere in a round than the run."""
+class Rounds(NamedTuple):
+    """The moments at each end. For each simulated walk, its `last` error and how that `swings` within a round."""
 
+    means: np.ndarray
     covariances: np.ndarray
-    curves: np.ndarray
-    variances: np.ndarray
-    in_step: bool
+    last: np.ndarray
+    swings: np.ndarray
 
 
 def in_rounds(
-    propagator: Propagator, noise: VisitNoise, memory: Memory, mover: Mover, stationary: np.ndarray
+    propagator: Propagator, descent: Descent, noise: VisitNoise, mover: Mover, memory: Memory, stationary: np.ndarray
 ) -> Rounds | None:
-    """None for other walks, and where a round is too long to simulate."""
+    """None for other walks, and where rounds are too long to simulate."""
     chain, lengths, roots = noise.chain, np.diff(propagator.ends), propagator.roots
-    if not chain.exact_zero or chain.period:
+    walks = ShortenedWalks(chain, mover, lengths, 1 / (1 - memory.poles.max()), len(noise.varying))
+    if not (chain.exact_zero and walks.affordable):
         return None
-    from tokenwalk.walks.movers.rounds import longest_block, running_sums  # imports LLVM
+    # The noise is that along the noise-free path, between a few of its points.
+    way = -np.cumsum(np.linalg.norm(np.diff(descent.errors[::-1], axis=0, prepend=descent.errors[-1:]), axis=1))[::-1]
+    marks = np.unique(np.searchsorted(way, way[0] * np.linspace(1, 0, _WAYPOINTS) ** 2))
+    blend = np.array([np.interp(way, way[marks], one) for one in np.eye(len(marks))]).T
+    values = np.array([propagator.split_rows(noise.away(error))[..., 0].T for error in descent.errors[marks]])
+    values -= (values @ chain.law)[..., None]
+    # Half the rows are zero for most rules.
+    used = np.flatnonzero(values.any(axis=(0, 2, 3)))
+    values, covariances = values[:, used], stationary.copy()
+    within = propagator.white(propagator.split(noise.within_visits))
 
-    whole = (longest := longest_block(lengths)) == lengths.max()
-    if not whole and max(chain.one_round, 1 / (1 - memory.poles.max()) / 4) > 4 * longest:
-        return None
-    centred = propagator.split_rows(noise.whole(noise.values - chain.law @ noise.values))
-    used = np.flatnonzero(centred.any(axis=0))
-    sums = running_sums(mover, centred.reshape(len(centred), -1)[:, used], lengths, chain.one_round or 1, noise.seed)
-    covariances = propagator.covariances(np.zeros(1), propagator.split(noise.within_visits)[None])[0]
-    within = propagator.traces(covariances[-1])
-    total, mean, rest = np.zeros((3, *centred.shape[1:3], sums[0].shape[1]))
-    for end, factor in enumerate(propagator.factors, start=1):
-        total.reshape(-1, total.shape[2])[used], mean.reshape(-1, mean.shape[2])[used] = (
-            one[end - 1].T for one in sums
-        )
-        rest = factor @ (rest + roots[end - 1] * mean) - roots[end] * mean
-        errors = rest + roots[end] * total
-        covariances[end] += errors @ errors.mT / errors.shape[2]
-    # What is forgotten within a block leaves no trace at the last step, but would need finer sums at that block's end.
-    quick = (np.abs(np.einsum("bsii->bsi", propagator.factors)) < _KEPT_OVER_A_BLOCK) & (lengths[:, None, None] > 1)
-    curves = propagator.traces(np.where(np.insert(quick, 0, False, axis=0)[..., None], stationary, covariances))
-    variances = propagator.squares(np.moveaxis(errors, 2, 0)[..., None]) + within
-    return Rounds(covariances, curves, variances, whole or bool(chain.one_round))
+    def summed(end: int, counts: np.ndarray) -> np.ndarray:
+        sums = np.zeros((*covariances.shape[1:3], walks.trials))
+        sums[:, used] = np.tensordot(np.tensordot(blend[end], values, 1), counts.T, 1).swapaxes(0, 1)
+        return roots[end] * sums
+
+    means, carried, before = 0 * descent.means, np.zeros(1), np.zeros(1)
+    rates = np.abs(np.einsum("sii->si", propagator.jacobian))[..., None]
+    half_a_round_ago = max(1, np.abs(propagator.total - propagator.ends - chain.one_round / 2).argmin())
+    for end, (counts, mean) in enumerate(walks.counts(noise.seed), start=1):
+        carried, before = propagator.factors[end - 1] @ (carried + summed(end - 1, mean - before)), mean
+        errors = carried + summed(end, counts - mean)
+        if end == half_a_round_ago:
+            earlier = errors
+        # What a block forgets leaves no trace at the last step, but would need finer counts at that block's end.
+        slow = min(lengths[end - 1] - 1, chain.one_round or np.inf) * rates * roots[end] ** 2 < _MOST_FORGOTTEN
+        means[end] = errors.mean(axis=2, keepdims=True) * slow
+        errors = errors - means[end]
+        np.copyto(covariances[end], errors @ errors.mT / walks.trials + within[end], where=slow & slow.mT)
+    swings = (errors + means[-1] - earlier) / 3**0.5
+    return Rounds(means, covariances, *(np.moveaxis(one, 2, 0)[..., None] for one in (errors, swings)))

@@ -43,15 +43,18 @@ class Chain:
     """The agents X_0, X_1, ... of a stationary walk. `values` has one row f(i) for each agent.
 
     A subclass gives `_accumulate`, from which the covariance follows, or else `_covariance`. A run changes agent
-    only at multiples of `hold` steps. One that begins at the agent `start` is not stationary at first. One
-    that repeats a random order has that order's length, in visits, as its `period`. One that evens out
-    its visits in rounds, which begin at fixed steps, has their length in steps as `one_round`, if that is known.
+    only at multiples of `hold` steps. One that begins at the agent `start` is not stationary at first.
+
+    One that evens out its visits in rounds, which begin at fixed steps, has their length in steps as `one_round`, if
+    that is known. Each trial may come to a random order that it `repeats`. If it does so from the first step, that
+    length is its `period`.
     """
 
     exact_zero: bool = False
     estimated: bool = False
     reversible: bool = False
     hold: int = 1
+    repeats: bool = False
     period: int = 0
     one_round: int = 0
     start: int | None = None

@@ -18,7 +18,7 @@ class FailingChain(Chain):
     def __init__(self, successes: Chain, failure: float) -> None:
         super().__init__(successes.law)
         self._successes, self._failure = successes, failure
-        self.estimated = successes.estimated
+        self.estimated, self.one_round = successes.estimated, successes.one_round
         self.feedback = successes.feedback and successes.feedback.failing(failure)
 
     def seeded(self, seed: int) -> Chain:

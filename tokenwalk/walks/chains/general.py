@@ -89,7 +89,8 @@ class StateChain(Chain):
         super().__init__(np.bincount(agents, state_law))
         self._transitions, self._factors = transitions, factors
         self._state_law, self._agents, self._classes = state_law, agents, classes
-        self.exact_zero = not factors and transitions.nnz == len(agents)  # it never chooses, so it goes round
+        # A walk that never chooses goes round.
+        self.exact_zero = self.repeats = not factors and transitions.nnz == len(agents)
         self.one_round = int(np.lcm.reduce(np.bincount(classes))) * self.exact_zero
 
     def backwards(self) -> Chain:

@@ -21,6 +21,9 @@ class NonBacktrackingChain(Chain):
         super().__init__(graph.degree / graph.degree.sum())
         self._graph = graph
         self._onward = np.maximum(graph.degree - 1, 1)
+        # On a cycle or a path it never chooses, and goes round.
+        self.exact_zero = self.repeats = bool(graph.degree.max() <= 2)
+        self.one_round = (graph.size if graph.degree.min() == 2 else len(graph.heads)) * self.exact_zero
 
     def _accumulate(self, centred: np.ndarray, discount: float) -> np.ndarray | None:
         network, groups = self._cached(discount, self._network)

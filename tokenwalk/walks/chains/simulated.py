@@ -32,11 +32,11 @@ _LEVEL, _UNSEEN = 1.15, 1 / 8
 class SimulatedChain(Chain):
     """`exact_zero` declares that each agent's count of visits stays within a bounded distance of its share."""
 
-    def __init__(self, mover: Mover, exact_zero: bool = False, one_round: int = 0) -> None:
+    def __init__(self, mover: Mover, exact_zero: bool = False, one_round: int = 0, repeats: bool = False) -> None:
         super().__init__(np.bincount(mover.agents, mover.law) if isinstance(mover, TableMover) else mover.law)
         self._mover = mover
         self._memory_size = mover.memory.size if isinstance(mover, StepMover) else 0
-        self.exact_zero, self.one_round = exact_zero, one_round
+        self.exact_zero, self.one_round, self.repeats = exact_zero, one_round, repeats
         self.estimated = not exact_zero
         self._seed = 0
 

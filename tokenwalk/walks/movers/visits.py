@@ -1,9 +1,8 @@
 """Simulated walks, and sums along them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
-import scipy.sparse as sp
 
 from tokenwalk.native.streams import trial_keys
 from tokenwalk.walks.movers.descriptions import HeldMover, Mover
@@ -54,33 +53,17 @@ def window_sums(
     return np.concatenate(sums, axis=1)
 
 
-def sums_by_block(mover: Mover, values: np.ndarray, keys: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The running sum of values[agent] after each block, and its mean before each step: [2, block, trial, column]."""
-    found, edges = [], np.append(0, np.cumsum(lengths))
-    blocks = np.repeat(np.arange(len(lengths)), lengths)
-    later = (edges[blocks + 1] - 1 - np.arange(edges[-1])) / lengths[blocks]
-    for tokens in _groups(mover, len(values), keys):
-        for walk in tokens.visit(edges[-1]):
-            whole, share = (
-                sp.csr_array((weights, walk, edges), (len(lengths), len(values))).toarray() @ values
-                for weights in (np.ones(len(walk)), later)
-            )
-            found.append(np.cumsum(whole, axis=0) + np.array([0 * whole, share - whole]))
-    return np.stack(found, axis=2)
-
-
-def _groups(mover: Mover, agents: int, keys: np.ndarray) -> Iterator["_Tokens"]:
-    walker = Walker(mover)
+def _groups(mover: Mover, agents: int, keys: np.ndarray) -> Iterator["Tokens"]:
     size = int(np.clip(_GROUP_BYTES // (mover.memory_bytes + 8 * agents), 1, _GROUP_TRIALS))
-    return (_Tokens(walker, agents, keys[start : start + size]) for start in range(0, len(keys), size))
+    return (Tokens(mover, agents, keys[start : start + size]) for start in range(0, len(keys), size))
 
 
-class _Tokens:
+class Tokens:
     """A few trials, which walk on from one call to the next."""
 
-    def __init__(self, walker: Walker, agents: int, keys: np.ndarray) -> None:
-        self._walker, self._agents, self._trials = walker, agents, len(keys)
-        self._state = walker.start(keys)
+    def __init__(self, mover: Mover, agents: int, keys: np.ndarray) -> None:
+        self._walker, self._agents, self._trials = Walker(mover), agents, len(keys)
+        self._state = self._walker.start(keys)
         # A block is at least as long as the tally that it is added to.
         self._buffer = np.empty((max(_BLOCK_STEPS // len(keys), agents), len(keys)), np.int32)
 
@@ -96,12 +79,17 @@ class _Tokens:
         return np.concatenate([block.T.copy() for block, _ in self._blocks(steps)], axis=1)
 
     def count(self, steps: int, discount: float = 1.0) -> np.ndarray:
+        return self.tally(steps, [None if discount == 1 else lambda steps_left: discount**steps_left])[0]
+
+    def tally(self, steps: int, weighings: list[Callable[[np.ndarray], np.ndarray] | None]) -> np.ndarray:
+        """The visits [weighing, trial, agent], each counted once or weighed by the steps that are left after it."""
         offsets = np.arange(self._trials) * self._agents
-        counts = np.zeros(self._trials * self._agents)
+        tallies = np.zeros((len(weighings), self._trials * self._agents))
         for block, steps_left in self._blocks(steps):
-            weights = None if discount == 1 else np.repeat(discount**steps_left, self._trials)
-            counts += np.bincount((block + offsets).ravel(), weights, len(counts))
-        return counts.reshape(self._trials, self._agents)
+            cells = (block + offsets).ravel()
+            for tally, weigh in zip(tallies, weighings):
+                tally += np.bincount(cells, weigh and np.repeat(weigh(steps_left), self._trials), len(tally))
+        return tallies.reshape(-1, self._trials, self._agents)
 
     def sum(self, values: np.ndarray, steps: int, discount: float) -> np.ndarray:
         if self._agents <= 8 * steps:

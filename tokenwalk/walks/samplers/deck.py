@@ -102,5 +102,6 @@ class NeighbourDecks(LayeredSampler):
             before = np.cumsum(moves.chances) - moves.chances
             mover = moves.mover(deal_unevenly, memory, decks, self.reshuffles, before - before[first][graph.tails])
         # Each agent's moves keep to their proportions, so no agent's visits drift from its share.
-        chain = SimulatedChain(mover, exact_zero=True, one_round=len(graph.heads) * moves.even)
+        one_round, repeats = len(graph.heads) * moves.even, moves.even and not self.reshuffles
+        chain = SimulatedChain(mover, exact_zero=True, one_round=one_round, repeats=repeats)
         return replace(moves.walk, mover=mover, chain=chain)
