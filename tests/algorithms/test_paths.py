@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from setups import on_karate
+from scipy.linalg import toeplitz
+from setups import on_karate, study_of
 
 import tokenwalk as tw
 
@@ -78,3 +79,39 @@ def test_a_short_run_meets_its_own_prediction_and_not_the_limit(monkeypatch):
     assert limit == pytest.approx(wide.slow.limit * np.exp(-lags / 4))
     assert misses(wide["slow_autocovariance"]).max() > 10
     assert "only their limits" in wide.notes[0]
+
+
+@pytest.mark.parametrize("hold", [0.5, 0.95])
+def test_the_autocovariance_under_a_walks_memory_matches_the_double_sum(hold):
+    steps, flip = 2000, (1 - hold) / 2
+    recursion = tw.Recursion(
+        lambda slow, fast, _: fast - slow,
+        lambda slow, fast, state: 2 * state - 1 - fast,
+        start={"slow": 0.0, "fast": 0.0},
+        slow={"power": 1, "offset": 10},
+        fast={"scale": 2, "power": 0.6, "offset": 10},
+    )
+    source = tw.MarkovChain([[1 - flip, flip], [flip, 1 - flip]])
+    experiment = tw.Experiment(optimizer=recursion, samplers=source, paths=True, steps=steps, trials=2)
+    (theory,) = study_of(experiment)._paths.values()
+    sizes, window = 2 * (np.arange(1, steps + 1) + 10.0) ** -0.6, theory.windows["fast"]
+    kept = np.cumsum(np.log1p(-sizes))
+    weights = sizes * np.exp(kept[window - 1, None] - kept) * (np.arange(steps) < window[:, None])
+    weights /= np.sqrt(sizes[window - 1, None])
+    exact = weights @ toeplitz(hold ** np.arange(steps)) @ weights[0]
+    assert theory.autocovariance("fast") == pytest.approx(exact, abs=exact[0] / 50)
+
+
+def test_paths_whose_forecast_is_withheld_are_called_rough():
+    optimizer = {"name": "averaged", "batch": 1, "fast": {"power": 0.75}}
+    data = {"source": "diabetes", "standardize": True}
+    case = on_karate(optimizer, problem="least-squares", data=data, paths=True).run(steps=3000, trials=8).case()
+    assert case.slow.forecast is None
+    assert any("predictions are rough" in note for note in case.notes)
+
+
+@pytest.mark.parametrize("steps", [2, 3, 50])
+def test_the_shortest_runs_have_paths(steps):
+    case = on_karate("momentum", paths=True).run(steps=steps, trials=4).case()
+    assert np.isfinite(case["slow_autocovariance"]).all()
+    assert case["cross_covariance"][0, -1] == steps

@@ -130,8 +130,10 @@ def add_trials(
         result.warn("no-intervals", interval_fault(result.coverage, result.trials))
     if paths and case.root is not None:
         arrays |= _path_arrays(paths, root.errors(outputs["paths"][kept]))
-        if paths.at_limit:
-            result.remark("paths-at-limit", "With so many coordinates, the paths' predictions are only their limits.")
+        if paths.moments is None:
+            result.remark("paths-at-limit", "Past the forecast's reach, the paths' predictions are only their limits.")
+        elif any(figures.forecast is None for figures in result.timescales.values()):
+            result.remark("paths-rough", "The paths' predictions are rough, for the reason that a forecast is missing.")
 
 
 def add_errors(result: CaseResult, case: Case, simulation: Simulation, finals: np.ndarray) -> None:
@@ -154,7 +156,7 @@ def _curve(squares: np.ndarray) -> np.ndarray:
 
 def _path_arrays(theory: PathTheory, errors: np.ndarray) -> dict[str, np.ndarray]:
     """Curves of four rows: where they are measured, the mean, its standard error, and the prediction."""
-    arrays, paths = {}, theory.rescaled(errors)
+    arrays, paths = {}, theory.rescaled(errors, theory.snapshots)
     for name, path in paths.items():
         timescale = "slow" if name == "auxiliary" else name
         window, clock = path[:, np.searchsorted(theory.snapshots, theory.windows[timescale])], theory.clock(timescale)

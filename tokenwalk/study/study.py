@@ -28,6 +28,7 @@ from tokenwalk.study.simulations import pilot, simulation_of
 from tokenwalk.study.specification import Specification
 from tokenwalk.study.tuning import Tuning, score, tuning_metric
 from tokenwalk.theory.limit import are_constant
+from tokenwalk.theory.noise import VisitNoise
 from tokenwalk.theory.paths import PathTheory
 from tokenwalk.theory.prediction import Prediction, predict
 
@@ -100,7 +101,8 @@ class Study:
                     and not are_constant(case.setting.steps)
                     and case.setting.optimizer.tokens == 1
                 ):
-                    paths[case] = PathTheory(case.forecaster, found, prediction.matrices["U"])
+                    noise = VisitNoise(case.dynamics, case.walk.chain, case.forecaster.linear.roots, case.key)
+                    paths[case] = PathTheory(case.forecaster, found, noise, case.walk.mover)
         return paths
 
     @cached_property

@@ -77,7 +77,8 @@ class Forecaster:
         try:
             if (size := self.propagator.size) > limits.FORECAST_DIMENSION:
                 raise NoForecast(f"{size:,} coupled coordinates are past its limit of {limits.FORECAST_DIMENSION}.")
-            moments = Expansion(self.propagator, self.descent, noise, Memory(noise, self.propagator), tokens, mover)
+            memory = Memory(noise, self.propagator, self.total)
+            moments = Expansion(self.propagator, self.descent, noise, memory, tokens, mover)
         except (NoForecast, FloatingPointError) as error:
             why = str(error) or f"the error overflows. {visits.remedy(self.steps)}"
             return dict.fromkeys(self.steps, Withheld(f"No forecast: {why[0].lower()}{why[1:]}"))

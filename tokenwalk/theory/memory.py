@@ -14,14 +14,14 @@ class NoForecast(Exception):
 
 
 class Memory:
-    """The `amounts` A_j give the true U at each of `discounts`, from 0 to 1. There its traces are `levels`.
+    """The `amounts` A_j give the true U, whose traces are `levels`, at the `discounts` felt `since` a step.
 
     `pasts[j]` is pole j's part in the mean of earlier directions, at each `visited` agent of the noise. Unless it is
     `solved` for, it is the multiple of that agent's own directions that has the right covariance with them.
     """
 
-    def __init__(self, noise: VisitNoise, propagator: Propagator) -> None:
-        self.poles, self.discounts = _choose_poles(noise, propagator)
+    def __init__(self, noise: VisitNoise, propagator: Propagator, since: int) -> None:
+        self.poles, self.discounts = _choose_poles(noise, propagator, since)
         found, (pasts, solved) = map(noise.covariance, self.discounts), zip(*map(noise.past, self.discounts))
         matrices, replicates = zip(*((one.matrix, one.replicates) for one in found))
         sums = 1 / (1 - np.outer(self.discounts, self.poles))
@@ -39,16 +39,15 @@ class Memory:
         return np.interp(1 - forgetting, self.discounts, (self.levels + 1e-300) / (self.levels[0] + 1e-300))
 
 
-def _choose_poles(noise: VisitNoise, propagator: Propagator) -> tuple[np.ndarray, np.ndarray]:
+def _choose_poles(noise: VisitNoise, propagator: Propagator, since: int) -> tuple[np.ndarray, np.ndarray]:
     """A pole at each discount, as far as the memory reaches or the errors feel it, and some where it changes most.
 
     Slower ones would ripple between the discounts. Where U is zero, what settles is U(λ) / (1 − λ).
     """
     zero, long_run, total = noise.chain.exact_zero, noise.covariance(), propagator.total
-    forgets = np.concatenate(
-        [step.at(total) * propagator.linear.rates[name] for name, step in propagator.steps.items()]
-    )
-    slowest, fastest = np.clip([np.abs(forgets).min(), np.abs(forgets).max()], 1 / total, 1)
+    when, rates_of = np.array([[since], [total]]), propagator.linear.rates
+    forgets = np.abs(np.hstack([step.at(when) * rates_of[name] for name, step in propagator.steps.items()]))
+    slowest, fastest = np.clip([forgets.min(), forgets.max()], 1 / total, 1)
     # Large systems make do without poles that are quicker than they are.
     quickest = fastest * _RATIO_OF_RATES if propagator.is_large and not zero else 1
 

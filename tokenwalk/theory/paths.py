@@ -1,19 +1,24 @@
 """The functional limit theorem: on its own clock, each rescaled error is an Ornstein-Uhlenbeck process.
 
-A run has not reached that limit, so the paths are predicted by the linearised recursion at the run's own steps.
+A run has not reached that limit, so the paths are predicted by the forecast's moments at the run's own steps.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
-from itertools import pairwise
+from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import expm
-from scipy.optimize import brentq
 
 from tokenwalk.core.limits import FORECAST_DIMENSION
+from tokenwalk.core.schedules import Step
+from tokenwalk.theory.descent import descend
 from tokenwalk.theory.forecast import Forecaster
 from tokenwalk.theory.limit import rescaled_drift
+from tokenwalk.theory.memory import Memory, NoForecast
+from tokenwalk.theory.noise import VisitNoise
+from tokenwalk.theory.propagation import Propagator
+from tokenwalk.theory.second_order import Expansion
+from tokenwalk.theory.tokens import Tokens
+from tokenwalk.walks.movers.descriptions import Mover
 
 _LAGS = 25
 _RELAXATION_TIMES = 3
@@ -24,102 +29,85 @@ _CROSS_STEPS = 9
 class PathTheory:
     """Where to look at the paths, and what they should show. `limits` are the limiting covariances by timescale.
 
-    With too many coordinates to follow through the run, the predictions are those `at_limit`.
+    Where the `moments` cannot be followed through the run, the predictions are the limits.
     """
 
-    def __init__(self, forecaster: Forecaster, limits: dict[str, np.ndarray], noise: np.ndarray) -> None:
+    def __init__(self, forecaster: Forecaster, limits: dict[str, np.ndarray], noise: VisitNoise, mover: Mover) -> None:
         linear, steps, total = forecaster.linear, forecaster.steps, forecaster.total
-        self.linear, self.steps, self.limits, self.noise = linear, steps, limits, noise
-        self._forecaster, self.at_limit = forecaster, len(linear.root) > FORECAST_DIMENSION
+        self.linear, self.steps, self.limits, self._noise = linear, steps, limits, noise
         self.drifts = {name: rescaled_drift(linear, name, step) for name, step in steps.items()}
-        self.windows = {name: self._window(name, total) for name in steps}
-        self.cross_steps = np.unique(
-            np.geomspace(max(1, _EARLIEST**1.5 * total), total, _CROSS_STEPS).round().astype(np.int64)
-        )
+        ends, self.windows = forecaster.propagator.ends, {}
+        for name, step in steps.items():
+            rate = -np.trace(self.drifts[name] @ limits[name]) / np.trace(limits[name])
+            span = min(_RELAXATION_TIMES / rate, step.elapsed(max(1, _EARLIEST * total), total))
+            ends, self.windows[name] = _window(ends, step, span)
+        self.cross_steps = _nearest(ends[1:], np.log(ends[1:]), np.log(_EARLIEST**1.5 * total), _CROSS_STEPS)
         self.snapshots = np.unique(np.concatenate([*self.windows.values(), self.cross_steps]))
-
-    def _window(self, name: str, total: int) -> np.ndarray:
-        """The run's last few relaxation times, in steps evenly spaced on this timescale's clock."""
-        step, limit = self.steps[name], self.limits[name]
-        rate = -np.trace(self.drifts[name] @ limit) / np.trace(limit)
-        span = min(_RELAXATION_TIMES / rate, step.elapsed(max(1, _EARLIEST * total), total))
-        places = [
-            brentq(lambda start, left=left: step.elapsed(start, total) - left, 0, total)
-            for left in np.linspace(span, 0, _LAGS)
-        ]
-        return np.unique(np.round(places).astype(np.int64).clip(1))
+        self.moments = None
+        if len(linear.root) <= FORECAST_DIMENSION:
+            propagator = Propagator(linear, steps, total, ends)
+            with suppress(NoForecast, FloatingPointError), np.errstate(all="ignore"):
+                memory = Memory(noise, propagator, since=self.snapshots[0])
+                descent = descend(propagator, linear.roots.errors(forecaster.start))
+                self.moments = Expansion(propagator, descent, noise, memory, Tokens(), mover)
 
     def clock(self, name: str) -> np.ndarray:
         return self.steps[name].elapsed(self.windows[name][0], self.windows[name])
 
     def autocovariance(self, name: str) -> np.ndarray:
         """Of the slow, fast or auxiliary path: the mean product of its first place in the window with each."""
-        if not self.at_limit:
-            return np.array(self._products[0][name])
         own = name if name in self.steps else "slow"
-        return np.array([np.trace(expm(self.drifts[own] * lag) @ self.limits[own]) for lag in self.clock(own)])
+        if self.moments is None:
+            return np.array([np.trace(expm(self.drifts[own] * lag) @ self.limits[own]) for lag in self.clock(own)])
+        window, means = self.windows[own], self._means(self.moments, self.windows[own])[name]
+        covariances = self._dense(self.moments, _lagged(self.moments, window))
+        later = np.array([self._readings(done)[name] for done in window])
+        return (later @ covariances * later[0]).sum(axis=(1, 2)) + means @ means[0]
 
     def cross_covariance(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The slow and the fast direction that end most correlated, and their mean product at `cross_steps`."""
-        products = self._cross_limits() if self.at_limit else np.array(self._products[1])
+        products = self._cross_limits() if self.moments is None else self._cross_products(self.moments)
         left, _, right = np.linalg.svd(products[-1])
         return left[:, 0], right[0], left[:, 0] @ products @ right[0]
 
     def _cross_limits(self) -> np.ndarray:
-        slow, fast = self.linear.blocks.values()
-        source = self.linear.jacobian[slow, fast] @ self.limits["fast"] + self.noise[slow, fast]
+        (slow, fast), noise = self.linear.blocks.values(), self._noise.covariance().matrix
+        assert noise is not None
+        source = self.linear.jacobian[slow, fast] @ self.limits["fast"] + noise[slow, fast]
         ratios = self.steps["slow"].at(self.cross_steps) / self.steps["fast"].at(self.cross_steps)
         return np.multiply.outer(np.sqrt(ratios), np.linalg.solve(self.linear.drifts["fast"], -source.T).T)
 
-    @cached_property
-    def _products(self) -> tuple[dict[str, list[float]], list[np.ndarray]]:
-        lagged: dict[str, np.ndarray] = {}
-        traces: dict[str, list[float]] = {}
-        crossed = []
-        for done, factor, squares in self._moments():
-            lagged = {name: factor @ own for name, own in lagged.items()}
-            readings = self._readings(done) if done in self.snapshots else {}
-            for name, reading in readings.items():
-                if done in self.windows.get(name, self.windows["slow"]):
-                    lagged.setdefault(name, squares @ reading.T)
-                    traces.setdefault(name, []).append(float((reading.T * lagged[name]).sum()))
-            if "fast" in readings and done in self.cross_steps:
-                crossed.append(readings["slow"] @ squares @ readings["fast"].T)
-        return traces, crossed
+    def _cross_products(self, moments: Expansion) -> np.ndarray:
+        covariances = self._dense(moments, moments.covariances[moments.propagator.ends.searchsorted(self.cross_steps)])
+        means, readings = self._means(moments, self.cross_steps), map(self._readings, self.cross_steps)
+        products = [reading["slow"] @ own @ reading["fast"].T for reading, own in zip(readings, covariances)]
+        return products + means["slow"][:, :, None] * means["fast"][:, None]
 
-    def _roots(self, update: float) -> np.ndarray:
-        """The root of each coordinate's step size. Step 0 has none, and takes the first's."""
-        widths = [block.stop - block.start for block in self.linear.blocks.values()]
-        return np.repeat([step.at(max(update, 1)) ** 0.5 for step in self.steps.values()], widths)
+    def _dense(self, moments: Expansion, matrices: np.ndarray) -> np.ndarray:
+        identity = moments.propagator.split_rows(np.eye(len(self.linear.root)))
+        return moments.propagator.join_rows(matrices[:, None] @ identity).mT
+
+    def _means(self, moments: Expansion, updates: np.ndarray) -> dict[str, np.ndarray]:
+        errors = moments.propagator.join_rows(moments.means * moments.propagator.roots)
+        paths = self.rescaled(errors[None, moments.propagator.ends.searchsorted(updates)], updates)
+        return {name: path[0] for name, path in paths.items()}
 
     def _readings(self, done: int) -> dict[str, np.ndarray]:
         """The matrices that give each path from the rescaled errors, to first order."""
-        blocks, roots = self.linear.blocks, self._roots(done)
-        errors = np.diag(roots)
-        paths = {"slow": errors[blocks["slow"]] / roots[0]}
+        blocks = self.linear.blocks
+        widths = [block.stop - block.start for block in blocks.values()]
+        roots = np.repeat([step.at(done) ** 0.5 for step in self.steps.values()], widths)
+        paths = {"slow": np.eye(len(roots))[blocks["slow"]]}
         if "fast" in blocks:
             pull = self.linear.jacobian[blocks["fast"]]
             paths["fast"] = np.linalg.solve(self.linear.drifts["fast"], pull * roots) / roots[-1]
             paths["auxiliary"] = paths["slow"] - roots[0] / roots[-1] * self.linear.coupling @ paths["fast"]
         return paths
 
-    def _moments(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """At the end of each block of steps: what it multiplies rescaled errors by, and their second moment."""
-        linear, propagator = self.linear, self._forecaster.propagator
-        noise_free = dict(zip(propagator.ends.tolist(), self._forecaster.descent.errors))
-        mean, covariance = noise_free[0] / self._roots(0), np.zeros_like(self.noise)
-        for low, high in pairwise(np.union1d(propagator.ends, self.snapshots).tolist()):
-            now, before = self._roots((low + 1 + high) / 2), self._roots((low - 1 + high) / 2)
-            change = np.outer(now, before) * linear.jacobian + np.diag((before - now) / now)
-            factor, added = _repeated(change, np.outer(now, now) * self.noise, high - low)
-            mean = noise_free[high] / self._roots(high) if high in noise_free else factor @ mean
-            covariance = factor @ covariance @ factor.T + added
-            yield high, factor, covariance + np.outer(mean, mean)
-
-    def rescaled(self, errors: np.ndarray) -> dict[str, np.ndarray]:
-        """From errors indexed [trial, snapshot, coordinate]: each path, with the fast one measured from H(slow)."""
+    def rescaled(self, errors: np.ndarray, updates: np.ndarray) -> dict[str, np.ndarray]:
+        """From errors indexed [trial, update, coordinate]: each path, with the fast one measured from H(slow)."""
         blocks = self.linear.blocks
-        sizes = {name: step.at(self.snapshots)[:, None] for name, step in self.steps.items()}
+        sizes = {name: step.at(updates)[:, None] for name, step in self.steps.items()}
         paths = {"slow": errors[..., blocks["slow"]]}
         if "fast" in blocks:
             paths["fast"] = errors[..., blocks["fast"]] - np.stack(
@@ -131,12 +119,32 @@ class PathTheory:
         return {name: path / np.sqrt(sizes.get(name, sizes["slow"])) for name, path in paths.items()}
 
 
-def _repeated(change: np.ndarray, noise: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The factor and the added covariance of `count` steps that each multiply by I + `change` and add `noise`."""
-    identity, whole, added = np.eye(len(change)), change, noise
-    for bit in f"{count:b}"[1:]:
-        factor = identity + whole
-        whole, added = 2 * whole + whole @ whole, added + factor @ added @ factor.T
-        if bit == "1":
-            whole, added = whole + change + change @ whole, noise + (identity + change) @ added @ (identity + change).T
-    return identity + whole, added
+def _window(ends: np.ndarray, step: Step, span: float) -> tuple[np.ndarray, np.ndarray]:
+    """Finer `ends`, and those of them that cover about the last `span` of this step's clock evenly.
+
+    Halved blocks stay powers of two. They are shortest where the walk still remembers the window's first step.
+    """
+    total = ends[-1]
+    first = ends[1:][np.abs(step.elapsed(ends[1:], total) - span).argmin()]
+    span = step.elapsed(first, total)
+    while True:
+        low, lengths = ends[:-1], np.diff(ends)
+        coarse = (lengths > (low - first) / 2) | (step.elapsed(low.clip(1), ends[1:]) > span / (_LAGS - 1))
+        if not (coarse := coarse & (low >= first) & (lengths > 1)).any():
+            return ends, _nearest(ends[1:], -step.elapsed(ends[1:], total), -span, _LAGS)
+        ends = np.union1d(ends, (low + lengths // 2)[coarse])
+
+
+def _nearest(updates: np.ndarray, places: np.ndarray, first: float, count: int) -> np.ndarray:
+    """The updates nearest to `count` evenly spaced places, from `first` to the last."""
+    return np.unique(updates[np.abs(places - np.linspace(first, places[-1], count)[:, None]).argmin(axis=1)])
+
+
+def _lagged(moments: Expansion, window: np.ndarray) -> np.ndarray:
+    """The split covariances of the rescaled error at each step of the window with that at its first."""
+    propagator, memory = moments.propagator, moments.memory
+    first, *_ = at = propagator.ends.searchsorted(window)
+    # The noise that follows is correlated with the first error, for as long as the walk remembers.
+    echoes = np.array([echo @ propagator.split(amount) for echo, amount in zip(moments.echoes[first], memory.amounts)])
+    pushes = np.tensordot(memory.poles ** (propagator.ends[first:, None] - window[0]), echoes.mT, 1)
+    return propagator.means(moments.covariances[first], pushes / propagator.roots[first:], first)[at - first]

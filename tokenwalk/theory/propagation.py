@@ -22,19 +22,20 @@ class Propagator:
     A `split` matrix is [system, row, column], and a split vector has one column. Most arrays have one for each end.
     """
 
-    def __init__(self, linear: Linearisation, steps: dict[str, Step], total: int) -> None:
+    def __init__(
+        self, linear: Linearisation, steps: dict[str, Step], total: int, ends: np.ndarray | None = None
+    ) -> None:
         self.linear, self.steps, self.total = linear, steps, total
         self.axes = _shared_axes(linear)
         widths = [block.stop - block.start if self.axes is None else 1 for block in linear.blocks.values()]
         self.timescale = np.repeat(np.arange(len(widths)), widths)
         self.size, self.jacobian = len(self.timescale), self.split(linear.jacobian)
         self.is_large = self.size > _LARGE
-        ends, share = [0], _BLOCKS_PER_DOUBLING_IF_LARGE if self.is_large else _BLOCKS_PER_DOUBLING
+        own, share = [0], _BLOCKS_PER_DOUBLING_IF_LARGE if self.is_large else _BLOCKS_PER_DOUBLING
         # The blocks shrink again towards the last step.
-        while left := total - ends[-1]:
-            longest = max(1, min(ends[-1] // share, left // 3))
-            ends.append(ends[-1] + 2 ** (longest.bit_length() - 1))
-        self.ends = np.array(ends)
+        while left := total - own[-1]:
+            own.append(own[-1] + 2 ** (max(1, min(own[-1] // share, left // 3)).bit_length() - 1))
+        self.ends = np.array(own) if ends is None else ends
         self.roots = self._roots(self.ends)[:, None, :, None]
         self._times = np.multiply if self.size == 1 else np.matmul
 

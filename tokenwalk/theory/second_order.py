@@ -27,7 +27,7 @@ class Expansion:
     ) -> None:
         self.propagator, self.descent, self.noise, self.memory, self.tokens = propagator, descent, noise, memory, tokens
         self.linear, self._random, roots = propagator.linear, np.random.default_rng(0), propagator.roots
-        lone, echoes = self._under(memory.amounts)
+        lone, self.echoes = self._under(memory.amounts)
         if not np.isfinite(lone + descent.means).all():
             raise FloatingPointError
         self.rounds = in_rounds(propagator, descent, noise, mover, memory, lone)
@@ -56,7 +56,7 @@ class Expansion:
 
         if len(memory.poles) > 1:
             # The error remembers the visits that led to the present one, whose Jacobian it then meets.
-            echoes, (agents, chances) = units[:, None] * echoes, noise.visited
+            echoes, (agents, chances) = units[:, None] * self.echoes, noise.visited
             recalled = (echoes[-1, :, None] @ propagator.split_rows(memory.pasts)).sum(axis=0)
             met, response = (
                 self._jolts(agents, propagator.join_rows(recalled)),
