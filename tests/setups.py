@@ -1,5 +1,7 @@
 """Small experiments, and plain dense versions of what the library computes."""
 
+import re
+
 import networkx as nx
 import numpy as np
 from sklearn.datasets import load_breast_cancer
@@ -54,3 +56,13 @@ def sigmoid(margin):
 
 def study_of(experiment):
     return Plan("test", experiment.specifications, experiment.base).study()
+
+
+def remedies(text):
+    """The alternatives that a text offers, each as changes by dotted key."""
+    found = [re.findall(r"(\w+(?:\.\w+)+) = (true|[\d_.e+-]*\d)", part) for part in re.split("; or |Or else", text)]
+    return [{key: parsed(value) for key, value in own} for own in found if own]
+
+
+def parsed(value):
+    return value == "true" or (int(value) if value.replace("_", "").isdigit() else float(value))

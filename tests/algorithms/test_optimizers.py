@@ -154,6 +154,8 @@ def test_intervals_from_too_short_a_run_are_withheld():
     case = averaging(0.01).run(steps=100_000, trials=96).case()
     assert case.coverage["95%"]["lowest"] < 0.75
     assert "no intervals at this run length" in case.notes[0]
+    # The test above shows that the larger penalty works.
+    assert case.notes[0].endswith("Raise run.steps, or problem.l2.")
     with pytest.raises(tw.InputError, match=f"{case.coverage['95%']['lowest']:.0%} for the worst coordinate"):
         case.intervals()
 

@@ -1,11 +1,9 @@
 """Each remedy is read from the words, applied, and must help."""
 
-import re
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from setups import on_karate
+from setups import on_karate, remedies
 from sklearn.datasets import load_wine
 
 import tokenwalk as tw
@@ -19,16 +17,6 @@ WALKS = ["srw", "nbrw"]
 
 def ridge(optimizer, samplers=WALKS, data=DIABETES, **run):
     return on_karate(optimizer, samplers, "least-squares", data, **{"steps": 3000, "trials": 32} | run)
-
-
-def remedies(text):
-    """The alternatives that a text offers, each as changes by dotted key."""
-    found = [re.findall(r"(\w+(?:\.\w+)+) = (true|[\d_.e+-]*\d)", part) for part in re.split("; or |Or else", text)]
-    return [{key: parsed(value) for key, value in own} for own in found if own]
-
-
-def parsed(value):
-    return value == "true" or (int(value) if value.replace("_", "").isdigit() else float(value))
 
 
 def note(case, kind):

@@ -166,6 +166,6 @@ def test_there_is_no_forecast_while_the_error_shows_the_start():
     tailed = experiment({"source": "lollipop", "m": 20, "n": 6}, ["mh", {"name": "mh", "start": 25}])
     drawn, named = (case.slow for case in tailed.predict(steps=2000).cases)
     assert (drawn.forecast is None, named.forecast is None, named.limit) == (False, True, pytest.approx(drawn.limit))
-    assert "how the walk began" in named.noted[0].text
+    assert "how the walk began. Remove the sampler's start." in named.noted[0].text
     drawn, named = (case.slow.forecast for case in tailed.predict(steps=50_000).cases)
     assert named == pytest.approx(drawn)

@@ -20,6 +20,7 @@ class Descent:
     Unless it was `followed` to the last step, its later part is linearised.
     """
 
+    propagator: Propagator
     errors: np.ndarray
     means: np.ndarray
     bends: np.ndarray
@@ -68,4 +69,5 @@ def descend(propagator: Propagator, error: np.ndarray) -> Descent:
             break
     rest = propagator.means(means[-1], np.zeros((last + 2 - len(means), *push.shape)), len(means) - 1)[1:]
     path = np.array([*means, *rest])
-    return Descent(propagator.join_rows(path * roots), path, np.append(bends, np.ones(len(rest))), not len(rest))
+    errors = propagator.join_rows(path * roots)
+    return Descent(propagator, errors, path, np.append(bends, np.ones(len(rest))), not len(rest))

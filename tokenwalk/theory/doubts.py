@@ -43,8 +43,8 @@ def _doubts(moments: Expansion, visits: VisitRates, projection: Projection, nois
     stirred = np.abs(propagator.traces(moments.stirred[-1] - onward @ moments.stirred @ onward.mT))
     bending, damping, bends = np.minimum([_DEVIATIONS * moments.bending, moments.damping, descent.bends], 1)[..., None]
     began = (propagator.ends[:, None] <= _settling(moments)) / (1 if chain.start is None else chain.law[chain.start])
-    smaller = visits.remedy(steps)
-    gentler = smaller if not any(step.decay for step in steps.values()) else "Run longer."
+    smaller, gentler = visits.remedy(steps), visits.gentler(steps)
+    anew = "Run ten times longer." if chain.start is None else "Remove the sampler's start."
     return {
         f"single visits overshoot, and the last error still shows it. {smaller}": _overshoot(moments, visits) * error,
         "the projection acts, and the last error shows it. Widen the region.": _projected(moments, projection) * error,
@@ -53,10 +53,10 @@ def _doubts(moments: Expansion, visits: VisitRates, projection: Projection, nois
         f"the steps leave a bias, whose size is known only roughly. {gentler}": (
             (np.abs(squares(last) - squares(last - bias)) + squares(bias)) / 2
         ),
-        "the error remembers noise from far off, near the start. Start nearer the root.": (
+        "the error remembers noise from far off, near the start. Set optimizer.start nearer the root.": (
             bends / 2 * noise + (0 if descent.followed else moments.curves[-1])
         ),
-        "the error still shows how the walk began. Run longer.": began * noise,
+        f"the error still shows how the walk began. {anew}": began * noise,
         f"the error rises and falls within each visit of local_steps. {gentler}": _ripple(moments) + 0 * noise,
     }
 

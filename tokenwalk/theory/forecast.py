@@ -77,8 +77,7 @@ class Forecaster:
         try:
             if (size := self.propagator.size) > limits.FORECAST_DIMENSION:
                 raise NoForecast(f"{size:,} coupled coordinates are past its limit of {limits.FORECAST_DIMENSION}.")
-            memory = Memory(noise, self.propagator, self.total)
-            moments = Expansion(self.propagator, self.descent, noise, memory, tokens, mover)
+            moments = Expansion(self.descent, Memory(noise, self.propagator, self.total), tokens, mover)
         except (NoForecast, FloatingPointError) as error:
             why = str(error) or f"the error overflows. {visits.remedy(self.steps)}"
             return dict.fromkeys(self.steps, Withheld(f"No forecast: {why[0].lower()}{why[1:]}"))

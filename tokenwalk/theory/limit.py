@@ -109,10 +109,11 @@ def outside_theorem(linear: Linearisation, steps: dict[str, Step], martingale: b
         keys = [f"optimizer.{name}.power = {powers[name]:g}" for name in steps if steps[name].decay != powers[name]]
         return f"{fault} Set {' and '.join(keys)}."
     if slow.decay == 1 and 2 * slow.scale * linear.slowest("slow") <= 1 + 1e-9:
+        enough = float(f"{1 / linear.slowest('slow'):.2g}")
         return (
             f"With slow.power = 1 the error decays more slowly than the step unless slow.scale is above "
             f"{0.5 / linear.slowest('slow'):.4g}, and it is {slow.scale:g}. Set optimizer.slow.scale = "
-            f"{1 / linear.slowest('slow'):.2g}, or remove optimizer.slow to have it chosen."
+            f"{enough:g}, or remove optimizer.slow to have it chosen."
         )
     return None
 

@@ -21,6 +21,7 @@ class Memory:
     """
 
     def __init__(self, noise: VisitNoise, propagator: Propagator, since: int) -> None:
+        self.noise, self.propagator = noise, propagator
         self.poles, self.discounts = _choose_poles(noise, propagator, since)
         found, (pasts, solved) = map(noise.covariance, self.discounts), zip(*map(noise.past, self.discounts))
         matrices, replicates = zip(*((one.matrix, one.replicates) for one in found))
@@ -33,6 +34,10 @@ class Memory:
         ]
         self.pasts, self.sums, self.solved = np.tensordot(np.linalg.inv(sums), pasts, 1), pasts[-1], solved[-1]
         self.shares = fit @ self.levels / (self.levels[0] + 1e-300)
+
+    def response(self, amounts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """A lone token's linear covariances and echoes, if the memory had these amounts."""
+        return self.propagator.covariances(self.propagator.split(amounts), self.poles, self.noise.chain.exact_zero)
 
     def persistence(self, forgetting: np.ndarray) -> np.ndarray:
         """How many steps are worth one independent visit, to errors that forget these shares of themselves a step."""

@@ -45,11 +45,11 @@ class PathTheory:
         self.snapshots = np.unique(np.concatenate([*self.windows.values(), self.cross_steps]))
         self.moments = None
         if len(linear.root) <= FORECAST_DIMENSION:
-            propagator = Propagator(linear, steps, total, ends)
+            propagator = Propagator(linear, steps, total, ends.tolist())
             with suppress(NoForecast, FloatingPointError), np.errstate(all="ignore"):
                 memory = Memory(noise, propagator, since=self.snapshots[0])
                 descent = descend(propagator, linear.roots.errors(forecaster.start))
-                self.moments = Expansion(propagator, descent, noise, memory, Tokens(), mover)
+                self.moments = Expansion(descent, memory, Tokens(), mover)
 
     def clock(self, name: str) -> np.ndarray:
         return self.steps[name].elapsed(self.windows[name][0], self.windows[name])
@@ -145,6 +145,6 @@ def _lagged(moments: Expansion, window: np.ndarray) -> np.ndarray:
     propagator, memory = moments.propagator, moments.memory
     first, *_ = at = propagator.ends.searchsorted(window)
     # The noise that follows is correlated with the first error, for as long as the walk remembers.
-    echoes = np.array([echo @ propagator.split(amount) for echo, amount in zip(moments.echoes[first], memory.amounts)])
+    echoes = moments.echoes[first] @ propagator.split(memory.amounts)
     pushes = np.tensordot(memory.poles ** (propagator.ends[first:, None] - window[0]), echoes.mT, 1)
     return propagator.means(moments.covariances[first], pushes / propagator.roots[first:], first)[at - first]

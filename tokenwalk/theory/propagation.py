@@ -4,7 +4,7 @@ Errors are divided by the root of their step size. The coefficients then change 
 fixed over a block, whose effect is found by repeated squaring.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
 
@@ -22,30 +22,28 @@ class Propagator:
     A `split` matrix is [system, row, column], and a split vector has one column. Most arrays have one for each end.
     """
 
-    def __init__(
-        self, linear: Linearisation, steps: dict[str, Step], total: int, ends: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, linear: Linearisation, steps: dict[str, Step], total: int, ends: Sequence[int] = (0,)) -> None:
+        """Any `ends` that are given come first, and are powers of two apart."""
         self.linear, self.steps, self.total = linear, steps, total
         self.axes = _shared_axes(linear)
         widths = [block.stop - block.start if self.axes is None else 1 for block in linear.blocks.values()]
         self.timescale = np.repeat(np.arange(len(widths)), widths)
         self.size, self.jacobian = len(self.timescale), self.split(linear.jacobian)
         self.is_large = self.size > _LARGE
-        own, share = [0], _BLOCKS_PER_DOUBLING_IF_LARGE if self.is_large else _BLOCKS_PER_DOUBLING
+        own, share = list(ends), _BLOCKS_PER_DOUBLING_IF_LARGE if self.is_large else _BLOCKS_PER_DOUBLING
         # The blocks shrink again towards the last step.
         while left := total - own[-1]:
             own.append(own[-1] + 2 ** (max(1, min(own[-1] // share, left // 3)).bit_length() - 1))
-        self.ends = np.array(own) if ends is None else ends
+        self.ends = np.array(own)
         self.roots = self._roots(self.ends)[:, None, :, None]
         self._times = np.multiply if self.size == 1 else np.matmul
 
-    def split(self, matrix: np.ndarray) -> np.ndarray:
-        if self.axes is None:
-            return matrix[None]
-        blocks, axes = self.linear.blocks.values(), self.axes
-        return np.array([[(axes * (matrix[a, b] @ axes)).sum(axis=0) for b in blocks] for a in blocks]).transpose(
-            2, 0, 1
-        )
+    def split(self, matrices: np.ndarray) -> np.ndarray:
+        if (axes := self.axes) is None:
+            return matrices[..., None, :, :]
+        blocks = self.linear.blocks.values()
+        diagonals = [[(axes * (matrices[..., a, b] @ axes)).sum(axis=-2) for b in blocks] for a in blocks]
+        return np.moveaxis(np.array(diagonals), (0, 1), (-2, -1))
 
     def split_rows(self, rows: np.ndarray) -> np.ndarray:
         if self.axes is None:

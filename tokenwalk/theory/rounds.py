@@ -9,8 +9,6 @@ import numpy as np
 
 from tokenwalk.theory.descent import Descent
 from tokenwalk.theory.memory import Memory
-from tokenwalk.theory.noise import VisitNoise
-from tokenwalk.theory.propagation import Propagator
 from tokenwalk.walks.chains.shortened import ShortenedWalks
 from tokenwalk.walks.movers.descriptions import Mover
 
@@ -27,10 +25,9 @@ class Rounds(NamedTuple):
     swings: np.ndarray
 
 
-def in_rounds(
-    propagator: Propagator, descent: Descent, noise: VisitNoise, mover: Mover, memory: Memory, stationary: np.ndarray
-) -> Rounds | None:
+def in_rounds(descent: Descent, memory: Memory, mover: Mover, stationary: np.ndarray) -> Rounds | None:
     """None for other walks, and where rounds are too long to simulate."""
+    propagator, noise = descent.propagator, memory.noise
     chain, lengths, roots = noise.chain, np.diff(propagator.ends), propagator.roots
     walks = ShortenedWalks(chain, mover, lengths, 1 / (1 - memory.poles.max()), len(noise.varying))
     if not (chain.exact_zero and walks.affordable):

@@ -4,8 +4,6 @@ import numpy as np
 
 from tokenwalk.theory.descent import Descent
 from tokenwalk.theory.memory import Memory
-from tokenwalk.theory.noise import VisitNoise
-from tokenwalk.theory.propagation import Propagator
 from tokenwalk.theory.rounds import in_rounds
 from tokenwalk.theory.tokens import Tokens
 from tokenwalk.walks.movers.descriptions import Mover
@@ -22,61 +20,24 @@ class Expansion:
     Each effect is probed once, and taken to grow and shrink with its cause.
     """
 
-    def __init__(
-        self, propagator: Propagator, descent: Descent, noise: VisitNoise, memory: Memory, tokens: Tokens, mover: Mover
-    ) -> None:
-        self.propagator, self.descent, self.noise, self.memory, self.tokens = propagator, descent, noise, memory, tokens
+    def __init__(self, descent: Descent, memory: Memory, tokens: Tokens, mover: Mover) -> None:
+        self.descent, self.memory, self.tokens, self.noise = descent, memory, tokens, memory.noise
+        self.propagator = propagator = descent.propagator
         self.linear, self._random, roots = propagator.linear, np.random.default_rng(0), propagator.roots
-        lone, self.echoes = self._under(memory.amounts)
+        lone, self.echoes = memory.response(memory.amounts)
         if not np.isfinite(lone + descent.means).all():
             raise FloatingPointError
-        self.rounds = in_rounds(propagator, descent, noise, mover, memory, lone)
+        self.rounds = in_rounds(descent, memory, mover, lone)
         lone = self.rounds.covariances if self.rounds else lone
-        probes = int(np.clip(_PROBED_CELLS / noise.dynamics.counts.mean() / len(self.linear.root), *_PROBED_VISITS))
-        self._agents = np.searchsorted(np.cumsum(noise.chain.law), (self._random.permutation(probes) + 0.5) / probes)
-        self._units = units = roots * self._matters()[propagator.timescale, None]
         quickest = np.array([np.abs(rates).max() for rates in self.linear.rates.values()])[propagator.timescale, None]
         shares = np.sqrt(tokens.own_share(roots**2 * quickest) + 0 * roots)
         self.own = shares * lone * shares.mT
 
-        errors = self._typical_errors(units[-1] * self.own[-1] * units[-1].mT)
-        growth = _over(propagator.traces(units * self.own * units.mT).sum(axis=1).clip(0))
-        # The path is probed where what it stirs up is best remembered.
-        lengths = np.sqrt(propagator.squares(units * descent.means).sum(axis=1))
-        most = np.argmax(lengths * propagator.ends**0.5 * np.abs(propagator.onward * roots.mT).max(axis=(1, 2, 3)))
-        reach, here, there = _over(lengths, most), self._probe(), self._probe(error=descent.errors[most])
-        jolts, moved = self._probe(errors), there - here
-        # What differs between agents lasts as the walk's noise does. Rounds have met that of the path already.
-        lasts = memory.persistence(roots[:, 0, 0, 0] ** 2 * np.median(np.abs(self.linear.rates["slow"])))
-        stirs = np.tensordot(growth[:, None] * np.column_stack([lasts, 1 + 0 * lasts]), jolts @ jolts.mT, 1)
-        weights = reach[:, None] * np.column_stack([lasts * (not self.rounds), 1 + 0 * lasts])
-        stirs += np.tensordot(reach[:, None] * weights, moved @ moved.mT, 1)
-        self.stirred = propagator.white(stirs + np.tensordot(weights, moved @ here.mT + here @ moved.mT, 1))
-        pushes, self.damping = self._curvature(errors, growth), 0 * reach
-
-        if len(memory.poles) > 1:
-            # The error remembers the visits that led to the present one, whose Jacobian it then meets.
-            echoes, (agents, chances) = units[:, None] * self.echoes, noise.visited
-            recalled = (echoes[-1, :, None] @ propagator.split_rows(memory.pasts)).sum(axis=0)
-            met, response = (
-                self._jolts(agents, propagator.join_rows(recalled)),
-                np.tensordot(memory.shares, echoes, (0, 1)),
-            )
-            strength = np.sqrt(sum(((response @ rows[0]) ** 2).sum(axis=(1, 2, 3)) for rows in (here, moved)))
-            near, far = (
-                self._jolts(self._agents, propagator.join_rows(response[most] @ _columns(rows[0])), error).mean(axis=0)
-                for error, rows in ((0.0, here), (descent.errors[most], there))
-            )
-            pushes += np.outer(_over(strength), chances @ met)
-            pushes += np.outer(_over(strength, most) * reach, (far - near) * probes**0.5)
-            along, loudest = np.einsum("a,ai,ai", chances, met, memory.sums), memory.levels.max()
-            self.damping = _over(strength) * 2 * abs(along) / (loudest + 1e-300)
-            if self.rounds and noise.chain.repeats and not memory.solved:
-                # A random order that repeats gives each trial a push of its own, which never averages out.
-                own = self._probe(propagator.join_rows(units[-1] * self.rounds.swings))[0]
-                unit = np.multiply.outer(_over(strength), np.eye(propagator.size))[:, None] / roots
-                response = propagator.means(0 * lone[0], unit)
-                self.stirred += response @ (own @ own.mT) @ response.mT * noise.chain.hold / noise.chain.one_round
+        self._probe_path()
+        felt = self._units * self.own * self._units.mT
+        errors, growth = self._typical_errors(felt[-1]), _over(propagator.traces(felt).sum(axis=1).clip(0))
+        self.stirred, self.damping = self._stirred(errors, growth), 0 * growth
+        pushes = self._curvature(errors, growth) + (self._recall() if len(memory.poles) > 1 else 0)
         self.bias = propagator.means(0 * descent.means[0], propagator.split_rows(pushes) / roots)
         self.means = descent.means + self.bias + (self.rounds.means if self.rounds else 0)
         self.stirred /= tokens.count
@@ -88,21 +49,26 @@ class Expansion:
         squares, traces, count = self.propagator.squares, self.propagator.traces, self.tokens.count
         if self.rounds:
             return squares(self.rounds.last + self.means[-1]) - squares(self.rounds.last) * (1 - 1 / count)
-        return np.array([traces(self._under(amounts)[0][-1]) for amounts in self.memory.replicates]) / count
+        return np.array([traces(self.memory.response(amounts)[0][-1]) for amounts in self.memory.replicates]) / count
 
-    def _under(self, amounts: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A lone token's linear covariances and echoes, if the memory had these amounts."""
-        split = np.array([self.propagator.split(amount) for amount in amounts])
-        return self.propagator.covariances(split, self.memory.poles, cancels=self.noise.chain.exact_zero)
+    def _probe_path(self) -> None:
+        """The visits `_here` at the root, and `_there` on the path, at the end whose noise is `_most` remembered."""
+        propagator, noise, roots = self.propagator, self.noise, self.propagator.roots
+        probes = int(np.clip(_PROBED_CELLS / noise.dynamics.counts.mean() / len(self.linear.root), *_PROBED_VISITS))
+        self._agents = np.searchsorted(np.cumsum(noise.chain.law), (self._random.permutation(probes) + 0.5) / probes)
+        self._units = roots * self._matters()[propagator.timescale, None]
+        lengths = np.sqrt(propagator.squares(self._units * self.descent.means).sum(axis=1))
+        remembered = propagator.ends**0.5 * np.abs(propagator.onward * roots.mT).max(axis=(1, 2, 3))
+        self._most = np.argmax(lengths * remembered)
+        self._reach, self._far = _over(lengths, self._most), self.descent.errors[self._most]
+        self._here, self._there = self._probe(), self._probe(error=self._far)
 
     def _matters(self) -> np.ndarray:
         """For each timescale: is any visit not the mean linear rule along it?"""
         linear, agents = self.linear, self._agents[:8]
         errors = np.tile(self._random.standard_normal(len(linear.root)) / 100, (len(agents), 1))
-        found = [
-            self._jolts(agents, linear.embed(errors[:, at], name), errors[0], True)
-            for name, at in linear.blocks.items()
-        ]
+        tangents = [linear.embed(errors[:, block], name) for name, block in linear.blocks.items()]
+        found = [self._jolts(agents, own, errors[0], drawn=True) for own in tangents]
         return ~(np.abs(found).max(axis=(1, 2)) <= 1e-11 * np.abs(linear.jacobian).max())
 
     def _typical_errors(self, covariance: np.ndarray) -> np.ndarray:
@@ -113,6 +79,17 @@ class Expansion:
         design = (mixed @ signs).reshape(-1, *variances.shape[::-1]).mT * np.sqrt(variances.clip(0))
         return self.propagator.join_rows(axes @ design[..., None])
 
+    def _stirred(self, errors: np.ndarray, growth: np.ndarray) -> np.ndarray:
+        """By the noise of visits off the root: at typical errors, and along the path."""
+        jolts, here, moved = self._probe(errors), self._here, self._there - self._here
+        # What differs between agents lasts as the walk's noise does. Rounds have met that of the path already.
+        forgetting = self.propagator.roots[:, 0, 0, 0] ** 2 * np.median(np.abs(self.linear.rates["slow"]))
+        lasts = np.column_stack([self.memory.persistence(forgetting), np.ones_like(growth)])
+        on_path = self._reach[:, None] * lasts * [not self.rounds, 1]
+        weights = np.hstack([growth[:, None] * lasts, self._reach[:, None] * on_path, on_path])
+        noises = np.concatenate([jolts @ jolts.mT, moved @ moved.mT, moved @ here.mT + here @ moved.mT])
+        return self.propagator.white(np.tensordot(weights, noises, 1))
+
     def _curvature(self, errors: np.ndarray, growth: np.ndarray) -> np.ndarray:
         linear, size = self.linear, np.linalg.norm(errors) + 1e-100
         # A smaller probe would measure rounding, which the early steps' growth then multiplies.
@@ -122,6 +99,29 @@ class Expansion:
         ahead, behind = np.split(values[:-1] - values[-1], 2)
         self.bending = growth * np.linalg.norm((ahead - behind) / 2 @ linear.inverse.T - errors) / probed
         return np.outer(growth, (ahead + behind).mean(axis=0) / 2)
+
+    def _recall(self) -> np.ndarray:
+        """The push of an error that remembers the visits that led to the present one, whose Jacobian it then meets."""
+        propagator, memory, chain, most = self.propagator, self.memory, self.noise.chain, self._most
+        echoes, (agents, chances) = self._units[:, None] * self.echoes, self.noise.visited
+        recalled = (echoes[-1, :, None] @ propagator.split_rows(memory.pasts)).sum(axis=0)
+        met, response = self._jolts(agents, propagator.join_rows(recalled)), np.tensordot(memory.shares, echoes, (0, 1))
+        here, there = self._here[0], self._there[0]
+        strength = np.sqrt(sum(((response @ rows) ** 2).sum(axis=(1, 2, 3)) for rows in (here, there - here)))
+        near, far = (
+            self._jolts(self._agents, propagator.join_rows(response[most] @ np.moveaxis(rows, 2, 0)[..., None]), error)
+            for error, rows in ((0.0, here), (self._far, there))
+        )
+        along = np.einsum("a,ai,ai", chances, met, memory.sums)
+        self.damping = _over(strength) * 2 * abs(along) / (memory.levels.max() + 1e-300)
+        if self.rounds and chain.repeats and not memory.solved:
+            # A random order that repeats gives each trial a push of its own, which never averages out.
+            own = self._probe(propagator.join_rows(self._units[-1] * self.rounds.swings))[0]
+            unit = np.multiply.outer(_over(strength), np.eye(propagator.size))[:, None] / propagator.roots
+            response = propagator.means(0 * self.own[0], unit)
+            self.stirred += response @ (own @ own.mT) @ response.mT * chain.hold / chain.one_round
+        on_path = np.outer(_over(strength, most) * self._reach, (far - near).sum(axis=0) / len(far) ** 0.5)
+        return np.outer(_over(strength), chances @ met) + on_path
 
     def _jolts(
         self, agents: np.ndarray, tangents: np.ndarray | None, error: np.ndarray | float = 0.0, drawn: bool = False
@@ -138,10 +138,6 @@ class Expansion:
         drawn = self._jolts(self._agents, tangents, error, True) if self.noise.dynamics.rows_drawn else whole
         rows = self.propagator.split_rows(np.array([whole, drawn - whole]) / len(whole) ** 0.5)
         return np.moveaxis(rows[..., 0], 1, -1)
-
-
-def _columns(factors: np.ndarray) -> np.ndarray:
-    return np.moveaxis(factors, 2, 0)[..., None]
 
 
 def _over(sizes: np.ndarray, end: int | np.intp = -1) -> np.ndarray:

@@ -22,7 +22,7 @@ _CELLS_AT_ONCE = 2**22
 _LONGEST_OFFSET = 1000
 _LONGEST_ADVISED = 10**6
 _SLOW_MARGIN = 10
-_BLIND_CUT = 10
+_BLIND_CUT, _GENTLER = 10, 5
 _HINT_MARGIN, _LONGEST_GUESSED = 2, 10_000
 _EIGENVALUE_SIZE = 300
 
@@ -225,6 +225,19 @@ class VisitRates:
             else:
                 safer = {"scale": float(f"{0.95 * step.scale / (step.at(1) * steepest):.2g}")}
             changes += self.settings(name, step, step.model_copy(update=safer))
+        return f"Set {' and '.join(changes)}."
+
+    def gentler(self, steps: dict[str, Step]) -> str:
+        """What to set so that the quickest steps are several times smaller, and the limit is kept.
+
+        A longer run seldom does as well: the bias and the early noise can fade more slowly than the error.
+        """
+        changes = []
+        for name in [name for name, step in steps.items() if not step.decay] or list(steps)[-1:]:
+            step = steps[name]
+            later = {"offset": _BLIND_CUT * (step.offset + 1)}
+            smaller = {"scale": float(f"{step.scale / (_GENTLER if step.decay else _BLIND_CUT):.2g}")}
+            changes += self.settings(name, step, step.model_copy(update=later if step.decay == 1 else smaller))
         return f"Set {' and '.join(changes)}."
 
     def settings(self, timescale: str, step: Step, wanted: Step) -> list[str]:
