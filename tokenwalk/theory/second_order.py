@@ -32,6 +32,7 @@ class Expansion:
         quickest = np.array([np.abs(rates).max() for rates in self.linear.rates.values()])[propagator.timescale, None]
         shares = np.sqrt(tokens.own_share(roots**2 * quickest) + 0 * roots)
         self.own = shares * lone * shares.mT
+        self._forgetting = roots[:, 0, 0, 0] ** 2 * np.median(np.abs(self.linear.rates["slow"]))
 
         self._probe_path()
         felt = self._units * self.own * self._units.mT
@@ -83,8 +84,7 @@ class Expansion:
         """By the noise of visits off the root: at typical errors, and along the path."""
         jolts, here, moved = self._probe(errors), self._here, self._there - self._here
         # What differs between agents lasts as the walk's noise does. Rounds have met that of the path already.
-        forgetting = self.propagator.roots[:, 0, 0, 0] ** 2 * np.median(np.abs(self.linear.rates["slow"]))
-        lasts = np.column_stack([self.memory.persistence(forgetting), np.ones_like(growth)])
+        lasts = np.column_stack([self.memory.persistence(self._forgetting), np.ones_like(growth)])
         on_path = self._reach[:, None] * lasts * [not self.rounds, 1]
         weights = np.hstack([growth[:, None] * lasts, self._reach[:, None] * on_path, on_path])
         noises = np.concatenate([jolts @ jolts.mT, moved @ moved.mT, moved @ here.mT + here @ moved.mT])
@@ -103,7 +103,10 @@ class Expansion:
     def _recall(self) -> np.ndarray:
         """The push of an error that remembers the visits that led to the present one, whose Jacobian it then meets."""
         propagator, memory, chain, most = self.propagator, self.memory, self.noise.chain, self._most
-        echoes, (agents, chances) = self._units[:, None] * self.echoes, self.noise.visited
+        kept = self.tokens.recalled_share(np.outer(1 - self._forgetting.clip(max=1), memory.poles))[
+            ..., None, None, None
+        ]
+        echoes, (agents, chances) = self._units[:, None] * kept * self.echoes, self.noise.visited
         recalled = (echoes[-1, :, None] @ propagator.split_rows(memory.pasts)).sum(axis=0)
         met, response = self._jolts(agents, propagator.join_rows(recalled)), np.tensordot(memory.shares, echoes, (0, 1))
         here, there = self._here[0], self._there[0]

@@ -19,3 +19,13 @@ class Tokens:
         """
         apart = 1.0 if self.average_every is None else np.minimum(1.0, forgetting * self.average_every)
         return (1 + (self.count - 1) * apart) / self.count
+
+    def recalled_share(self, fading: np.ndarray) -> np.ndarray:
+        """What a token still carries of its own earlier steps, weighed by powers of `fading`, beside a lone token.
+
+        An average leaves it one part in `count` of all that came before.
+        """
+        if self.average_every is None:
+            return np.ones_like(fading)
+        shared = (1 - fading**self.average_every) / (self.average_every * (1 - fading))
+        return 1 - shared * (1 - 1 / self.count)
