@@ -317,3 +317,20 @@ def test_no_poisson_equation_is_solved_twice(monkeypatch):
     monkeypatch.setattr(ReversibleChain, "_accumulate", counted)
     assert tw.Experiment.from_file("momentum-karate").predict(samplers=["srw"]).case().slow.forecast
     assert len(discounts) == len(set(discounts)) > 1
+
+
+@pytest.mark.parametrize("rounds", [3000, 300_000])
+def test_reshuffling_for_whole_rounds_matches_the_sum_over_permutations(rounds):
+    values, step = np.random.default_rng(0).standard_normal(10), 3 / rounds
+    experiment = tw.Experiment(
+        graph=nx.cycle_graph(10),
+        data=(np.ones((10, 1)), values),
+        problem={"name": "least-squares", "l2": 0},
+        optimizer={"name": "sgd", "step": step},
+        samplers="reshuffle",
+    )
+    # A round adds its values in a random order, and the later ones are forgotten a little less.
+    weights = step * (1 - step) ** np.arange(10)
+    settled = 10 * weights.var() * values.var(ddof=1) / (1 - (1 - step) ** 20)
+    slow = experiment.predict(steps=10 * rounds).case().slow
+    assert slow.forecast == pytest.approx(settled / step, rel=0.1, abs=0)

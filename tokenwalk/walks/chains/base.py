@@ -47,7 +47,7 @@ class Chain:
 
     One that evens out its visits in rounds, which begin at fixed steps, has their length in steps as `one_round`, if
     that is known. Each trial may come to a random order that it `repeats`. If it does so from the first step, that
-    length is its `period`.
+    length is its `period`. Or each round may be dealt `afresh`, whatever came before.
     """
 
     exact_zero: bool = False
@@ -55,6 +55,7 @@ class Chain:
     reversible: bool = False
     hold: int = 1
     repeats: bool = False
+    afresh: bool = False
     period: int = 0
     one_round: int = 0
     start: int | None = None

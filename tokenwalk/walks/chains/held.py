@@ -23,7 +23,8 @@ class HeldChain(Chain):
         self._visits, self._steps, self.start = visits, steps, start
         self.hold, self.exact_zero, self.estimated = steps * visits.hold, visits.exact_zero, visits.estimated
         self.feedback = visits.feedback and visits.feedback.held(steps)
-        self.period, self.one_round, self.repeats = steps * visits.period, steps * visits.one_round, visits.repeats
+        self.period, self.one_round = steps * visits.period, steps * visits.one_round
+        self.repeats, self.afresh = visits.repeats, visits.afresh
 
     def seeded(self, seed: int) -> Chain:
         twin = copy.copy(self)

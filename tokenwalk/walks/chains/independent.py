@@ -18,7 +18,7 @@ class ShuffledChain(Chain):
     def __init__(self, size: int, reshuffles: bool) -> None:
         super().__init__(np.full(size, 1 / size))
         self._reshuffles, self.period = reshuffles, 0 if reshuffles else size
-        self.one_round, self.repeats = size, not reshuffles
+        self.one_round, self.repeats, self.afresh = size, not reshuffles, reshuffles
 
     def _covariance(self, centred: np.ndarray, discount: float) -> Covariance:
         size = len(self.law)
