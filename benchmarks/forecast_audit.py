@@ -135,8 +135,10 @@ def verdict(given, value, estimate, stderr):
 
 
 def audit(study, trials=512):
+    # The prediction comes first, since a later one would reuse the run's theory unwatched.
+    forecast = predicted(study)
     measured = study.run(trials=trials, progress=False).cases[0].slow
-    return verdict(*predicted(study), measured.estimate, measured.stderr)
+    return verdict(*forecast, measured.estimate, measured.stderr)
 
 
 if __name__ == "__main__":

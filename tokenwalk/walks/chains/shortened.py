@@ -39,7 +39,7 @@ class ShortenedWalks:
             visits, mean = tokens.tally(kept, [None, later.take])
             mean, counts, done = counts + mean, counts + visits, done + kept
             if not self._chain.repeats:
-                # A longer block's mean lies that much nearer to the trial's own, which is no surplus if rounds are afresh.
+                # A longer block's mean lies that much nearer to the trial's own. Rounds dealt afresh favour no agent.
                 settled += (mean - settled) * (kept / done) * (not self._chain.afresh)
                 mean = settled + np.sqrt(kept / length) * (mean - settled)
             yield counts, mean
