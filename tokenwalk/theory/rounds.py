@@ -40,12 +40,13 @@ def in_rounds(descent: Descent, memory: Memory, mover: Mover, stationary: np.nda
     values -= (values @ chain.law)[..., None]
     # Half the rows are zero for most rules.
     used = np.flatnonzero(values.any(axis=(0, 2, 3)))
-    values, covariances = values[:, used], stationary.copy()
+    values, covariances = np.ascontiguousarray(values[:, used]), stationary.copy()
     within = propagator.white(propagator.split(noise.within_visits))
 
     def summed(end: int, counts: np.ndarray) -> np.ndarray:
         sums = np.zeros((*covariances.shape[1:3], walks.trials))
-        sums[:, used] = np.tensordot(np.tensordot(blend[end], values, 1), counts.T, 1).swapaxes(0, 1)
+        near = sum(blend[end, mark] * values[mark] for mark in np.flatnonzero(blend[end]))
+        sums[:, used] = (near @ counts.T).swapaxes(0, 1)
         return roots[end] * sums
 
     means, carried, before = 0 * descent.means, np.zeros(1), np.zeros(1)

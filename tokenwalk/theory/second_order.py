@@ -110,7 +110,8 @@ class Expansion:
         recalled = (echoes[-1, :, None] @ propagator.split_rows(memory.pasts)).sum(axis=0)
         met, response = self._jolts(agents, propagator.join_rows(recalled)), np.tensordot(memory.shares, echoes, (0, 1))
         here, there = self._here[0], self._there[0]
-        strength = np.sqrt(sum(((response @ rows) ** 2).sum(axis=(1, 2, 3)) for rows in (here, there - here)))
+        loudness = here @ here.mT + (there - here) @ (there - here).mT
+        strength = np.sqrt((response @ loudness * response).sum(axis=(1, 2, 3)).clip(0))
         near, far = (
             self._jolts(self._agents, propagator.join_rows(response[most] @ np.moveaxis(rows, 2, 0)[..., None]), error)
             for error, rows in ((0.0, here), (self._far, there))
