@@ -10,6 +10,7 @@ import tokenwalk as tw
 from tokenwalk.results.record import Figures
 from tokenwalk.results.statistics import add_estimate
 from tokenwalk.theory.mean_field import MeanField
+from tokenwalk.theory.second_order import Expansion
 from tokenwalk.walks.chains.reversible import ReversibleChain
 
 MARKOV = ["iid", "srw", "nbrw", "mh", "lazy", "mhda"]
@@ -334,3 +335,11 @@ def test_reshuffling_for_whole_rounds_matches_the_sum_over_permutations(rounds):
     settled = 10 * weights.var() * values.var(ddof=1) / (1 - (1 - step) ** 20)
     slow = experiment.predict(steps=10 * rounds).case().slow
     assert slow.forecast == pytest.approx(settled / step, rel=0.1, abs=0)
+
+
+def test_a_second_order_that_overflows_leaves_no_forecast_and_paths_at_their_limits(monkeypatch):
+    probe = Expansion._probe
+    monkeypatch.setattr(Expansion, "_probe", lambda *arguments, **keys: np.inf * probe(*arguments, **keys))
+    case = on_karate("momentum", paths=True).run(steps=500, trials=8).case()
+    assert "overflows" in case.slow.note
+    assert np.isfinite(case["cross_covariance"]).all()

@@ -25,8 +25,7 @@ class Expansion:
         self.propagator = propagator = descent.propagator
         self.linear, self._random, roots = propagator.linear, np.random.default_rng(0), propagator.roots
         lone, self.echoes = memory.response(memory.amounts)
-        if not np.isfinite(lone + descent.means).all():
-            raise FloatingPointError
+        _require_finite(lone + descent.means)
         self.rounds = in_rounds(descent, memory, mover, lone)
         lone = self.rounds.covariances if self.rounds else lone
         quickest = np.array([np.abs(rates).max() for rates in self.linear.rates.values()])[propagator.timescale, None]
@@ -44,6 +43,7 @@ class Expansion:
         self.stirred /= tokens.count
         self.covariances = lone / tokens.count + self.stirred
         self.curves = propagator.squares(self.means) + propagator.traces(self.covariances).clip(0)
+        _require_finite(self.curves)
 
     def replicates(self) -> np.ndarray:
         """Independent estimates of each timescale's last error, less a constant, where any noise was simulated."""
@@ -142,6 +142,11 @@ class Expansion:
         drawn = self._jolts(self._agents, tangents, error, True) if self.noise.dynamics.rows_drawn else whole
         rows = self.propagator.split_rows(np.array([whole, drawn - whole]) / len(whole) ** 0.5)
         return np.moveaxis(rows[..., 0], 1, -1)
+
+
+def _require_finite(moments: np.ndarray) -> None:
+    if not np.isfinite(moments).all():
+        raise FloatingPointError
 
 
 def _over(sizes: np.ndarray, end: int | np.intp = -1) -> np.ndarray:

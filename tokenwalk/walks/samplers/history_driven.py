@@ -5,6 +5,7 @@ from pydantic import Field
 
 from tokenwalk.inputs.graph import Graph
 from tokenwalk.walks.chains.feedback import VisitFeedback
+from tokenwalk.walks.movers.alias import alias_table
 from tokenwalk.walks.movers.descriptions import Random, StepMover
 from tokenwalk.walks.samplers.base import Walk
 from tokenwalk.walks.samplers.mh import MetropolisHastings, metropolis, metropolis_chain
@@ -24,8 +25,6 @@ class HistoryDriven(MetropolisHastings):
     alpha: float = Field(default=1.0, ge=0, le=25)
 
     def walk(self, graph: Graph) -> Walk:
-        from tokenwalk.walks.movers.alias import alias_table  # imports Numba
-
         plain, edges = super().walk(graph), graph.adjacency
         law = plain.law
         thresholds, aliases = np.empty(0, np.uint32), np.empty(0, np.int64)
