@@ -1,7 +1,8 @@
 import networkx as nx
 import numpy as np
 import pytest
-from walks.truth import dense_chain, dense_theory, graph_of, needs_data
+from inputs.reading import needs_data
+from walks.truth import dense_chain, dense_theory, graph_of
 
 from tokenwalk.errors import InputError
 from tokenwalk.theory.order import order

@@ -1,11 +1,9 @@
 """Dense, slow and obvious versions of each chain, written from the definitions."""
 
-import os
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
-import pytest
 from hypothesis import strategies
 
 from tokenwalk.inputs.graph_sources import GraphOptions, load_graph
@@ -13,8 +11,6 @@ from tokenwalk.native.streams import trial_keys
 from tokenwalk.study.sample_agents import with_sample_agents
 from tokenwalk.walks.movers.walker import Walker
 from tokenwalk.walks.samplers import SAMPLERS, StepSampler
-
-needs_data = pytest.mark.skipif("TOKENWALK_DATA" not in os.environ, reason="needs wiki-vote in TOKENWALK_DATA")
 
 SHAPES = {
     "karate": nx.karate_club_graph(),
