@@ -39,12 +39,13 @@ OTHER_GRAPHS = {
 }
 
 
+def one_of(random, *choices):
+    return choices[random.integers(len(choices))]
+
+
 def experiment(seed, wide=False):
     random = np.random.default_rng([seed, 1] if wide else seed)
-
-    def pick(*choices):
-        return choices[random.integers(len(choices))]
-
+    pick = partial(one_of, random)
     n = pick(15, 30, 60, 120) if wide else pick(20, 40, 80)
     graph, width = pick(*(OTHER_GRAPHS if wide else GRAPHS).values())(n, seed), pick(2, 4, 8)
     x = random.normal(size=(len(graph) * pick(1, 3 + 2 * wide), width)) * np.geomspace(1, pick(1, 0.3), width)
@@ -78,10 +79,7 @@ def experiment(seed, wide=False):
 
 def real_experiment(seed):
     random = np.random.default_rng([seed, 2])
-
-    def pick(*choices):
-        return choices[random.integers(len(choices))]
-
+    pick = partial(one_of, random)
     graph = pick(
         {"source": "karate"},
         {"source": "karate", "weighted": True},

@@ -18,6 +18,14 @@ def on_karate(optimizer, samplers="srw", problem="logistic", data=FEW_TUMOURS, *
     return tw.Experiment(graph="karate", data=data, problem=problem, optimizer=optimizer, samplers=samplers, **run)
 
 
+def on_a_ring(optimizer, sampler="srw", agents=60, steps=20_000):
+    """Neighbours hold like labels, so a slow walk's memory is felt."""
+    graph, data = nx.cycle_graph(agents), {"source": "diabetes", "standardize": True, "partition": "sorted"}
+    return tw.Experiment(
+        graph=graph, data=data, problem="least-squares", optimizer=optimizer, samplers=sampler, steps=steps
+    )
+
+
 def assert_estimate_agrees(figures, expected=None, precision=0.07):
     """Within 4 standard errors, each small enough for that to mean something."""
     expected = figures.forecast if expected is None else expected

@@ -99,7 +99,7 @@ def test_the_autocovariance_under_a_walks_memory_matches_the_double_sum(hold):
     weights = sizes * np.exp(kept[window - 1, None] - kept) * (np.arange(steps) < window[:, None])
     weights /= np.sqrt(sizes[window - 1, None])
     exact = weights @ toeplitz(hold ** np.arange(steps)) @ weights[0]
-    assert theory.autocovariance("fast") == pytest.approx(exact, abs=exact[0] / 50)
+    assert theory.autocovariances["fast"] == pytest.approx(exact, abs=exact[0] / 50)
 
 
 def test_paths_whose_forecast_is_withheld_are_called_rough():

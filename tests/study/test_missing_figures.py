@@ -1,23 +1,14 @@
 """Where a note says how to get a missing root, limit or forecast, doing so gives it."""
 
-import networkx as nx
 import numpy as np
 import pytest
-from setups import TUMOURS, on_karate, remedies
+from setups import TUMOURS, on_a_ring, on_karate, remedies
 
 import tokenwalk as tw
 
-DIABETES = {"source": "diabetes", "standardize": True, "partition": "sorted"}
 SLIGHT_PENALTY = {"name": "logistic", "l2": 0.01}
 ONE_POSITIVE, SOME_POSITIVE = ((np.ones((34, 1)), np.arange(34) % every == 0) for every in (34, 4))
 HELD = {"name": "iid", "local_steps": 100}
-
-
-def on_a_ring(optimizer, sampler="srw", agents=60, problem="least-squares", steps=20_000):
-    graph = nx.cycle_graph(agents)
-    return tw.Experiment(
-        graph=graph, data=DIABETES, problem=problem, optimizer=optimizer, samplers=sampler, steps=steps
-    )
 
 
 def assert_confirmed(experiment):

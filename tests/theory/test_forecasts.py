@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from scipy.linalg import toeplitz
-from setups import FEW_TUMOURS, TUMOURS, assert_estimate_agrees, on_karate
+from setups import FEW_TUMOURS, TUMOURS, assert_estimate_agrees, on_a_ring, on_karate
 
 import tokenwalk as tw
 from tokenwalk.results.record import Figures
@@ -180,11 +180,7 @@ def test_constant_steps_on_two_timescales_meet_their_forecast():
 
 def averaged_round_a_ring(agents):
     optimizer = {"name": "averaged", "batch": 1, "fast": {"power": 0.501, "offset": 300}}
-    data = {"source": "diabetes", "standardize": True, "partition": "sorted"}
-    graph = {"source": "cycle", "n": agents}
-    return tw.Experiment(
-        graph=graph, data=data, problem="least-squares", optimizer=optimizer, samplers="shuffled-walk", steps=20_000
-    )
+    return on_a_ring(optimizer, "shuffled-walk", agents)
 
 
 def test_a_walk_with_memory_has_such_a_bias_too():

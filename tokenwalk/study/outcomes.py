@@ -130,7 +130,7 @@ def add_trials(
         result.warn("no-intervals", interval_fault(result.coverage, result.trials))
     if paths and case.root is not None:
         arrays |= _path_arrays(paths, root.errors(outputs["paths"][kept]))
-        if paths.moments is None:
+        if paths.at_limit:
             result.remark("paths-at-limit", "Past the forecast's reach, the paths' predictions are only their limits.")
         elif any(figures.forecast is None for figures in result.timescales.values()):
             result.remark("paths-rough", "The paths' predictions are rough, for the reason that a forecast is missing.")
@@ -161,7 +161,7 @@ def _path_arrays(theory: PathTheory, errors: np.ndarray) -> dict[str, np.ndarray
         timescale = "slow" if name == "auxiliary" else name
         window, clock = path[:, np.searchsorted(theory.snapshots, theory.windows[timescale])], theory.clock(timescale)
         products = np.einsum("tsc,tc->ts", window, window[:, 0])
-        arrays[f"{name}_autocovariance"] = np.array([clock, *mean_and_stderr(products), theory.autocovariance(name)])
+        arrays[f"{name}_autocovariance"] = np.array([clock, *mean_and_stderr(products), theory.autocovariances[name]])
         arrays[f"{name}_paths"] = window[:_DRAWN_PATHS] @ np.linalg.eigh(theory.limits[timescale])[1][:, -1]
     if "fast" in paths:
         slow_axis, fast_axis, expected = theory.cross_covariance()

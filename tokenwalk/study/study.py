@@ -101,8 +101,9 @@ class Study:
                     and not are_constant(case.setting.steps)
                     and case.setting.optimizer.tokens == 1
                 ):
-                    noise = VisitNoise(case.dynamics, case.walk.chain, case.forecaster.linear.roots, case.key)
-                    paths[case] = PathTheory(case.forecaster, found, noise, case.walk.mover)
+                    with _blas().limit(limits=1):
+                        noise = VisitNoise(case.dynamics, case.walk.chain, case.forecaster.linear.roots, case.key)
+                        paths[case] = PathTheory(case.forecaster, found, noise, case.walk.mover)
         return paths
 
     @cached_property

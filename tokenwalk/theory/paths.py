@@ -3,13 +3,12 @@
 A run has not reached that limit, so the paths are predicted by the forecast's moments at the run's own steps.
 """
 
-from contextlib import suppress
-
 import numpy as np
 from scipy.linalg import expm
 
 from tokenwalk.core.limits import FORECAST_DIMENSION
 from tokenwalk.core.schedules import Step
+from tokenwalk.theory import stability
 from tokenwalk.theory.descent import descend
 from tokenwalk.theory.forecast import Forecaster
 from tokenwalk.theory.limit import rescaled_drift
@@ -29,12 +28,13 @@ _CROSS_STEPS = 9
 class PathTheory:
     """Where to look at the paths, and what they should show. `limits` are the limiting covariances by timescale.
 
-    Where the `moments` cannot be followed through the run, the predictions are the limits.
+    The `autocovariances` of the slow, fast and auxiliary path are the mean products of its first place in the window
+    with each. Where the moments cannot be followed through the run, the predictions are those `at_limit`.
     """
 
     def __init__(self, forecaster: Forecaster, limits: dict[str, np.ndarray], noise: VisitNoise, mover: Mover) -> None:
         linear, steps, total = forecaster.linear, forecaster.steps, forecaster.total
-        self.linear, self.steps, self.limits, self._noise = linear, steps, limits, noise
+        self.linear, self.steps, self.limits = linear, steps, limits
         self.drifts = {name: rescaled_drift(linear, name, step) for name, step in steps.items()}
         ends, self.windows = forecaster.propagator.ends, {}
         for name, step in steps.items():
@@ -43,37 +43,43 @@ class PathTheory:
             ends, self.windows[name] = _window(ends, step, span)
         self.cross_steps = _nearest(ends[1:], np.log(ends[1:]), np.log(_EARLIEST**1.5 * total), _CROSS_STEPS)
         self.snapshots = np.unique(np.concatenate([*self.windows.values(), self.cross_steps]))
-        self.moments = None
-        if len(linear.root) <= FORECAST_DIMENSION:
-            propagator = Propagator(linear, steps, total, ends.tolist())
-            with suppress(NoForecast, FloatingPointError), np.errstate(all="ignore"):
-                memory = Memory(noise, propagator, since=self.snapshots[0])
-                descent = descend(propagator, linear.roots.errors(forecaster.start))
-                self.moments = Expansion(descent, memory, Tokens(), mover)
+        moments = _moments(forecaster, noise, mover, ends, self.snapshots[0])
+        self.at_limit = moments is None
+        self.autocovariances: dict[str, np.ndarray] = {}
+        for name in steps:
+            self.autocovariances |= self._lagged_products(moments, name) if moments else self._lagged_limits(name)
+        if "fast" in steps:
+            self._crossed = self._cross_products(moments) if moments else self._cross_limits(noise)
 
     def clock(self, name: str) -> np.ndarray:
         return self.steps[name].elapsed(self.windows[name][0], self.windows[name])
 
-    def autocovariance(self, name: str) -> np.ndarray:
-        """Of the slow, fast or auxiliary path: the mean product of its first place in the window with each."""
-        own = name if name in self.steps else "slow"
-        if self.moments is None:
-            return np.array([np.trace(expm(self.drifts[own] * lag) @ self.limits[own]) for lag in self.clock(own)])
-        window, means = self.windows[own], self._means(self.moments, self.windows[own])[name]
-        covariances = self._dense(self.moments, _lagged(self.moments, window))
-        later = np.array([self._readings(done)[name] for done in window])
-        return (later @ covariances * later[0]).sum(axis=(1, 2)) + means @ means[0]
-
     def cross_covariance(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The slow and the fast direction that end most correlated, and their mean product at `cross_steps`."""
-        products = self._cross_limits() if self.moments is None else self._cross_products(self.moments)
-        left, _, right = np.linalg.svd(products[-1])
-        return left[:, 0], right[0], left[:, 0] @ products @ right[0]
+        left, _, right = np.linalg.svd(self._crossed[-1])
+        return left[:, 0], right[0], left[:, 0] @ self._crossed @ right[0]
 
-    def _cross_limits(self) -> np.ndarray:
-        (slow, fast), noise = self.linear.blocks.values(), self._noise.covariance().matrix
-        assert noise is not None
-        source = self.linear.jacobian[slow, fast] @ self.limits["fast"] + noise[slow, fast]
+    def _paths_on(self, timescale: str) -> list[str]:
+        return ["slow", "auxiliary"] if timescale == "slow" and "fast" in self.steps else [timescale]
+
+    def _lagged_limits(self, timescale: str) -> dict[str, np.ndarray]:
+        drift, limit = self.drifts[timescale], self.limits[timescale]
+        traces = np.array([np.trace(expm(drift * lag) @ limit) for lag in self.clock(timescale)])
+        return dict.fromkeys(self._paths_on(timescale), traces)
+
+    def _lagged_products(self, moments: Expansion, timescale: str) -> dict[str, np.ndarray]:
+        window, products = self.windows[timescale], {}
+        covariances, means = self._dense(moments, _lagged(moments, window)), self._means(moments, window)
+        readings = [self._readings(done) for done in window]
+        for name in self._paths_on(timescale):
+            later = np.array([reading[name] for reading in readings])
+            products[name] = (later @ covariances * later[0]).sum(axis=(1, 2)) + means[name] @ means[name][0]
+        return products
+
+    def _cross_limits(self, noise: VisitNoise) -> np.ndarray:
+        (slow, fast), long_run = self.linear.blocks.values(), noise.covariance().matrix
+        assert long_run is not None
+        source = self.linear.jacobian[slow, fast] @ self.limits["fast"] + long_run[slow, fast]
         ratios = self.steps["slow"].at(self.cross_steps) / self.steps["fast"].at(self.cross_steps)
         return np.multiply.outer(np.sqrt(ratios), np.linalg.solve(self.linear.drifts["fast"], -source.T).T)
 
@@ -94,9 +100,7 @@ class PathTheory:
 
     def _readings(self, done: int) -> dict[str, np.ndarray]:
         """The matrices that give each path from the rescaled errors, to first order."""
-        blocks = self.linear.blocks
-        widths = [block.stop - block.start for block in blocks.values()]
-        roots = np.repeat([step.at(done) ** 0.5 for step in self.steps.values()], widths)
+        blocks, roots = self.linear.blocks, np.sqrt(stability.sizes(self.steps, self.linear, done))
         paths = {"slow": np.eye(len(roots))[blocks["slow"]]}
         if "fast" in blocks:
             pull = self.linear.jacobian[blocks["fast"]]
@@ -117,6 +121,19 @@ class PathTheory:
                 paths["fast"] @ self.linear.coupling.T
             )
         return {name: path / np.sqrt(sizes.get(name, sizes["slow"])) for name, path in paths.items()}
+
+
+@np.errstate(all="ignore")
+def _moments(forecaster: Forecaster, noise: VisitNoise, mover: Mover, ends: np.ndarray, since: int) -> Expansion | None:
+    linear = forecaster.linear
+    if len(linear.root) > FORECAST_DIMENSION:
+        return None
+    propagator = Propagator(linear, forecaster.steps, forecaster.total, ends.tolist())
+    try:
+        memory = Memory(noise, propagator, since)
+        return Expansion(descend(propagator, linear.roots.errors(forecaster.start)), memory, Tokens(), mover)
+    except (NoForecast, FloatingPointError):
+        return None
 
 
 def _window(ends: np.ndarray, step: Step, span: float) -> tuple[np.ndarray, np.ndarray]:

@@ -29,8 +29,10 @@ def in_rounds(descent: Descent, memory: Memory, mover: Mover, stationary: np.nda
     """None for other walks, and where rounds are too long to simulate."""
     propagator, noise = descent.propagator, memory.noise
     chain, lengths, roots = noise.chain, np.diff(propagator.ends), propagator.roots
+    if not chain.exact_zero:
+        return None
     walks = ShortenedWalks(chain, mover, lengths, 1 / (1 - memory.poles.max()), len(noise.varying))
-    if not (chain.exact_zero and walks.affordable):
+    if not walks.affordable:
         return None
     # The noise is that along the noise-free path, between a few of its points.
     way = -np.cumsum(np.linalg.norm(np.diff(descent.errors[::-1], axis=0, prepend=descent.errors[-1:]), axis=1))[::-1]

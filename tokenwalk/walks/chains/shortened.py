@@ -30,8 +30,9 @@ class ShortenedWalks:
         """After each block, and their mean before each of its steps, as [trial, agent]."""
         from tokenwalk.native.streams import trial_keys
         from tokenwalk.walks.movers.visits import Tokens  # imports LLVM
+        from tokenwalk.walks.movers.walker import Walker
 
-        tokens = Tokens(self._mover, len(self._chain.law), trial_keys(self.trials, seed))
+        tokens = Tokens(Walker(self._mover), len(self._chain.law), trial_keys(self.trials, seed))
         counts, settled, done = np.zeros((self.trials, len(self._chain.law))), 0.0, 0
         for length, kept, odd in zip(self._lengths, self._kept, self._odd):
             # The rounds that are kept stand for those that are left out too.

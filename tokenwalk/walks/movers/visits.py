@@ -54,16 +54,17 @@ def window_sums(
 
 
 def _groups(mover: Mover, agents: int, keys: np.ndarray) -> Iterator["Tokens"]:
+    walker = Walker(mover)
     size = int(np.clip(_GROUP_BYTES // (mover.memory_bytes + 8 * agents), 1, _GROUP_TRIALS))
-    return (Tokens(mover, agents, keys[start : start + size]) for start in range(0, len(keys), size))
+    return (Tokens(walker, agents, keys[start : start + size]) for start in range(0, len(keys), size))
 
 
 class Tokens:
     """A few trials, which walk on from one call to the next."""
 
-    def __init__(self, mover: Mover, agents: int, keys: np.ndarray) -> None:
-        self._walker, self._agents, self._trials = Walker(mover), agents, len(keys)
-        self._state = self._walker.start(keys)
+    def __init__(self, walker: Walker, agents: int, keys: np.ndarray) -> None:
+        self._walker, self._agents, self._trials = walker, agents, len(keys)
+        self._state = walker.start(keys)
         # A block is at least as long as the tally that it is added to.
         self._buffer = np.empty((max(_BLOCK_STEPS // len(keys), agents), len(keys)), np.int32)
 
